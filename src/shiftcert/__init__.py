@@ -1,0 +1,1 @@
+"""Decision thresholds with a risk guarantee on a shifted population."""
