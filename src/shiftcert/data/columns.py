@@ -1,0 +1,161 @@
+"""One column: where its values lie, and what they mean as numbers or as categories."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Floats, Ints
+from shiftcert.data.categories import MISSING, Categories, Text, as_text
+from shiftcert.data.parsing import UnreadableError, number, parse_dates, parse_numbers
+from shiftcert.errors import InputError
+
+# A column with more distinct numbers than this is a measurement, and text in it is a mistake.
+MANY_NUMBERS = 20
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array, text or dataframe (column), and the row selections that are still to be applied to it."""
+
+    data: Any
+    selections: tuple[Ints, ...] = ()
+    position: int | None = None  # of the column, when `data` is a 2-D array
+
+    def take(self, rows: Ints) -> "Stored":
+        return replace(self, selections=(*self.selections, rows))
+
+    def load(self) -> Any:
+        data = self.data if self.position is None else self.data[:, self.position]
+        for rows in self.selections:
+            data = data[rows]
+        return data
+
+
+@dataclass(frozen=True)
+class Column:
+    """The readings of one stored column. Its errors name the column, the value and the row."""
+
+    stored: Stored
+    name: str
+    role: str
+    row_numbers: range | Ints
+    decimal_marks: str
+
+    @cached_property
+    def raw(self) -> NDArray[Any] | Text:
+        """An array of numbers, booleans or times, or else the text as it was written."""
+        data = self.stored.load()
+        try:
+            if not isinstance(data, np.ndarray | Text):
+                from shiftcert.data.frames import series_values
+
+                data = series_values(data)
+            return data if isinstance(data, Text) or data.dtype.kind in "biufmM" else as_text(data)
+        except TypeError:
+            raise InputError(
+                f"Column {self.name!r} of the {self.role} table holds lists or records. "
+                "Spread it over columns of single values, or leave it out with ignore= (--ignore)."
+            ) from None
+
+    @cached_property
+    def typed(self) -> NDArray[Any] | Text:
+        """Like `raw`, with text that is all numerals or all dates read as such."""
+        text = self.raw
+        if not isinstance(text, Text):
+            return text
+        try:
+            distinct = parse_numbers(text.values, self.decimal_marks)
+            if distinct is None:
+                distinct = parse_dates(text.values)
+        except UnreadableError as error:
+            self.refuse(int(np.argmax(text.codes == error.index)), f"which is ambiguous: {error}")
+        return text if distinct is None else distinct[text.codes]
+
+    @cached_property
+    def values(self) -> Floats | Categories:
+        """Float64 with NaN for gaps if the column holds numbers, booleans or times, else categories."""
+        typed = self.typed
+        if not isinstance(typed, Text):
+            return _as_floats(typed)
+        found = typed.categories()
+        if set(found.levels) <= {"false", "true"}:
+            return np.array([*(level == "true" for level in found.levels), np.nan])[found.codes]
+        return found
+
+    def numbers(self, *, infinite: bool = False) -> Floats:
+        """Float64 without gaps."""
+        values = self.values
+        if isinstance(values, Categories):
+            self.refuse_text("Correct the value, or name another column")
+        valid = ~np.isnan(values) if infinite else np.isfinite(values)
+        if not valid.all():
+            row = int(np.argmin(valid))
+            if np.isnan(values[row]):
+                self.refuse_gap(row)
+            self.refuse(row, "but its values must be finite. Correct the value or remove the row")
+        return values
+
+    def categories(self, missing: frozenset[str] = MISSING) -> Categories:
+        """The column as categories, whatever its type."""
+        typed = self._typed_if_clear()
+        if isinstance(self.raw, Text) and not isinstance(typed, Text) and _may_be_rounded(typed):
+            return self.raw.categories(MISSING | {"none"})
+        return as_text(typed).categories(missing)
+
+    def to_numpy(self) -> NDArray[Any]:
+        """The column as an array of numbers or times if it can be read so, and else of strings."""
+        typed = self._typed_if_clear()
+        return typed.to_numpy() if isinstance(typed, Text) else typed
+
+    def _typed_if_clear(self) -> NDArray[Any] | Text:
+        try:
+            return self.typed
+        except InputError:  # As a name, "01/02/2024" needs no reading.
+            return self.raw
+
+    def check_strays(self) -> None:
+        """Refuse a column of measurements that a few pieces of text would turn into categories."""
+        if isinstance(self.values, Categories):
+            numerals, strays = self._numerals_and_strays()
+            counts = np.bincount(as_text(self.raw).codes, minlength=len(strays))
+            if numerals.sum() > MANY_NUMBERS and 4 * counts[strays].sum() <= counts[numerals].sum():
+                self.refuse_text("Correct or empty the cell, or leave the column out with ignore= (--ignore)")
+
+    def _numerals_and_strays(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which distinct values are numerals, and which are other text, under the best-fitting mark."""
+        values = as_text(self.raw).values
+        readings = ([number(value, mark) for value in values] for mark in ".,")
+        best = min(readings, key=lambda reading: reading.count(None))
+        return ~np.isnan(np.array(best, dtype=float)), np.array([read is None for read in best])
+
+    def refuse_text(self, fix: str) -> NoReturn:
+        row = int(np.argmax(self._numerals_and_strays()[1][as_text(self.raw).codes]))
+        self.refuse(row, f"where a number is expected. {fix}")
+
+    def refuse_gap(self, row: int) -> NoReturn:
+        raise InputError(
+            f"Column {self.name!r} of the {self.role} table has a missing value (empty or NaN) in row "
+            f"{self.row_numbers[row]}, but every row needs one. Fill it in or remove the row."
+        )
+
+    def refuse(self, row: int, why: str) -> NoReturn:
+        raw = self.raw
+        value = repr(raw.values[raw.codes[row]]) if isinstance(raw, Text) else raw[row]
+        raise InputError(
+            f"Column {self.name!r} of the {self.role} table has {value} in row {self.row_numbers[row]}, {why}."
+        )
+
+
+def _as_floats(values: NDArray[Any]) -> Floats:
+    """Times become seconds since 1970, and durations seconds."""
+    if values.dtype.kind in "mM":
+        microseconds = values.astype(f"{values.dtype.kind}8[us]")
+        return np.where(np.isnat(values), np.nan, microseconds.view(np.int64) / 1e6)
+    return values.astype(np.float64, copy=False)
+
+
+def _may_be_rounded(values: NDArray[Any]) -> bool:
+    return values.dtype.kind == "f" and bool((np.abs(values) >= 2**53).any())

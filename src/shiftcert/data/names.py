@@ -1,0 +1,51 @@
+"""Match column names as people spell them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from shiftcert.data.categories import canonical
+from shiftcert.errors import InputError
+
+
+def name_key(name: str) -> str:
+    """A name without its case and spacing: "Day of week" and "day_of_week" agree, "x1_2" and "x12" do not."""
+    words = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", words)
+
+
+def clean_names(names: Iterable[object], role: str) -> list[str]:
+    """Strip the names, give one to each column that has none, and refuse repeats."""
+    cleaned = [str(name).strip() or f"Unnamed: {j}" for j, name in enumerate(names)]
+    seen: set[str] = set()
+    for name in cleaned:
+        if name in seen:
+            raise InputError(f"The {role} table has two columns named {name!r}. Rename or drop one.")
+        seen.add(name)
+    return cleaned
+
+
+def match_pattern(pattern: str, names: Sequence[str], role: str) -> dict[str, str]:
+    """Class name → column for the names that fit `pattern`, in the natural order of the classes."""
+    before, _, after = pattern.strip().partition("*")
+    expression = re.compile(f"{_any_spacing(before)}(.+?){_any_spacing(after)}", re.IGNORECASE)
+    found: dict[str, tuple[str, str]] = {}
+    for name in names:
+        if fit := expression.fullmatch(name):
+            level = canonical(fit[1])
+            if level in found:
+                raise InputError(
+                    f"Columns {found[level][1]!r} and {name!r} of the {role} table both stand for class "
+                    f"{level!r} under the pattern {pattern!r}. Rename or drop one."
+                )
+            found[level] = fit[1].strip(), name
+    return dict(found[level] for level in sorted(found, key=_natural_order))
+
+
+def _any_spacing(text: str) -> str:
+    return r"[\s_]+".join(map(re.escape, re.split(r"[\s_]+", text)))
+
+
+def _natural_order(level: str) -> tuple[list[str | int], str]:
+    """Sorts "c2" before "c10"."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", level))], level

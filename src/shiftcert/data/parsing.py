@@ -1,0 +1,141 @@
+"""Read text as numbers or dates. Each function looks at a whole column, and never guesses."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Floats
+from shiftcert.data.categories import MISSING
+
+# Among numbers and dates, these can only mean that the value is missing.
+GAPS = MISSING | {"none", "-", "--", "–", "—", "?", "."}
+
+_SPACERS = " '’\u00a0\u202f\u2009"
+_CURRENCIES = "$€£¥ \u00a0"
+
+
+class UnreadableError(Exception):
+    """The value at `index` has no single reading, for the given reason."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(reason)
+        self.index = index
+
+
+def is_gap(value: str) -> bool:
+    return value.strip().casefold() in GAPS
+
+
+def _numeral_pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}{_SPACERS}]\d{{3}})+)"
+    return re.compile(rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
+
+
+_NUMERAL = {".": _numeral_pattern(".", ","), ",": _numeral_pattern(",", ".")}
+_TO_PLAIN = {".": str.maketrans("", "", "," + _SPACERS), ",": str.maketrans(",", ".", "." + _SPACERS)}
+
+
+def number(value: str, mark: str = ".") -> float | None:
+    """The value of a numeral with this decimal mark: NaN for a gap, None for other text."""
+    text = value.strip().replace("−", "-")
+    if _NUMERAL[mark].fullmatch(text):
+        return float(text.translate(_TO_PLAIN[mark]))
+    if is_gap(text):
+        return np.nan
+    sign = "-" if text.startswith("-") else ""
+    bare = sign + text.removeprefix("-").removesuffix("%").strip(_CURRENCIES)
+    if not _NUMERAL[mark].fullmatch(bare) or "e" in bare.lower():
+        return None
+    if text.endswith("%") and bare[-1].isdigit():
+        bare += "e-2"
+    return float(bare.translate(_TO_PLAIN[mark]))
+
+
+def _read_all(values: Iterable[str], mark: str) -> list[float] | None:
+    numbers = []
+    for value in values:
+        if (read := number(value, mark)) is None:
+            return None
+        numbers.append(read)
+    return numbers
+
+
+def decimal_marks(columns: Iterable[Sequence[str]]) -> str:
+    """The decimal marks that these columns prove to be in use: "", ".", "," or ".,"."""
+    proofs = set()
+    for values in columns:
+        possible = [mark for mark in ".," if _read_all(values, mark) is not None]
+        if len(possible) == 1:
+            proofs.update(possible)
+    return "".join(mark for mark in ".," if mark in proofs)
+
+
+def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
+    """The values as numbers, or None if some are other text.
+
+    `marks` are the decimal marks of the rest of the file. They settle a column such as 1,234 and 5,678.
+    """
+    joined = "".join(values)
+    point = _read_all(values, ".")
+    if "," not in joined and ("." not in joined or marks != ","):
+        return None if point is None else np.array(point)
+    comma = _read_all(values, ",")
+    if point is not None and comma is not None:
+        if len(marks) != 1:
+            index = next(i for i, value in enumerate(values) if "," in value)
+            raise UnreadableError(
+                index,
+                f"its comma may mark decimals ({comma[index]:g}) or thousands ({point[index]:g}). "
+                "Save the column with a decimal point and no thousands separator",
+            )
+        return np.array(point if marks == "." else comma)
+    numbers = comma if point is None else point
+    return None if numbers is None else np.array(numbers)
+
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_DATES = [
+    *(f"%d{gap}%m{gap}{year}" for gap in "/.-" for year in ("%Y", "%y")),
+    *(f"%m{gap}%d{gap}{year}" for gap in "/-" for year in ("%Y", "%y")),
+    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y"),
+    *("%b %d, %Y", "%B %d, %Y"),
+]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+
+
+def _moments(values: Sequence[str], layout: str | None) -> NDArray[Any] | None:
+    """The values as UTC times if all have this layout (None is ISO 8601)."""
+    microseconds = []
+    for value in values:
+        if is_gap(value):
+            microseconds.append(np.iinfo(np.int64).min)  # NaT
+            continue
+        text = value.strip()
+        if layout is None and not _ISO.match(text):
+            return None
+        try:
+            moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
+        except ValueError:
+            return None
+        microseconds.append(round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6))
+    return np.array(microseconds, dtype=np.int64).view("datetime64[us]")
+
+
+def parse_dates(values: Sequence[str]) -> NDArray[Any] | None:
+    """The values as times, or None if some are other text. Times without a zone count as UTC."""
+    first = next((value for value in values if not is_gap(value)), "")
+    if sum(map(str.isdigit, first)) < 4:
+        return None
+    if (iso := _moments(values, None)) is not None:
+        return iso
+    readings = [r for date in _DATES for time in _TIMES if (r := _moments(values, date + time)) is not None]
+    for other in readings[1:]:
+        if len(differ := np.flatnonzero(other.view(np.int64) != readings[0].view(np.int64))):
+            raise UnreadableError(
+                int(differ[0]), "the day may come before or after the month. Write dates as YYYY-MM-DD"
+            )
+    return readings[0] if readings else None
