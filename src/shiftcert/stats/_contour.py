@@ -11,17 +11,19 @@ times in all, not once for each point of the path.
 
 import math
 from functools import cache
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert._arrays import Floats
+from shiftcert._arrays import Floats, Ints
 
 Complexes = NDArray[np.complex128]
 
 _NODES = 12  # Gauss–Legendre nodes on each straight piece of the path
 _TOLERANCE = 1e-11  # on the remainder of the series, and on what lies beyond the end of the path
 _LOG_UNDERFLOW = -746.0
+_BLOCK = 10_000  # values whose powers stay in cache, and are too few for BLAS to start threads
 
 
 class _NotConverged(ArithmeticError):
@@ -49,19 +51,14 @@ class _Exponent:
 
     def __init__(self, v: Floats, poles: int, deviations: float) -> None:
         self.size = len(v)
-        cut = 1e-100  # smaller values, zeros among them, have no pole within range
-        if len(v) > poles:
-            sizes = np.abs(v)
-            sizes.partition(len(v) - poles)
-            cut = max(float(sizes[-poles]), cut)
-        large = np.flatnonzero((v > cut) | (v < -cut))
+        large, cut = _largest(v, poles)
         self.large = v[large]
         self.poles = np.append(1 / self.large, 0.0)
         with np.errstate(over="ignore"):
             small = v / cut
         small[large] = 0
         self.unit = cut  # the series runs in powers of s·unit
-        self.spread = math.sqrt(small @ small)
+        self.spread = math.sqrt(np.einsum("i,i", small, small))
         radius = deviations / max(self.spread, 2 * deviations)  # at most 1/2, for the series to converge fast
         self.reach = radius / cut
         self.power_sums = _power_sums(small, radius)
@@ -95,22 +92,41 @@ class _Exponent:
         return (s * self.unit)[:, None].repeat(len(self.coefficients), 1).cumprod(axis=1) @ self.coefficients
 
 
+def _largest(v: Floats, count: int) -> tuple[Ints, float]:
+    """The positions where |v| exceeds a cut, fewer than `count` of them, and that cut."""
+
+    def cut_of(values: Floats, floor: float) -> float:
+        return max(float(np.sort(np.abs(values))[-count]), floor) if len(values) >= count else floor
+
+    # A thinned sample's cut is no higher, and rules out nearly all. Below 1e-100 no pole is in range.
+    floor = cut_of(v[:: len(v) // 8192 + 1], 1e-100)
+    above = np.flatnonzero((v > floor) | (v < -floor))
+    cut = cut_of(v[above], floor)
+    return above[np.abs(v[above]) > cut], cut
+
+
 def _power_sums(x: Floats, radius: float) -> list[float]:
     """Σx, Σx², …: enough for the series of −Σ log(1 − s·x) where |s| ≤ radius ≤ 1/2 and |x| ≤ 1.
 
     After an even power j, the remainder is at most radius^j·Σx^j/j times radius/(1 − radius).
     """
-    sums, power = [float(x.sum()), float(x @ x)], x
-    while radius ** len(sums) * sums[-1] / len(sums) * 2 * radius > _TOLERANCE:
-        higher = power * x
-        sums += [float(power @ higher), float(higher @ higher)]
-        power = higher
-    return sums
+    by_block = []
+    for start in range(0, len(x), _BLOCK):
+        block = power = x[start : start + _BLOCK]
+        sums = [float(block.sum()), float(block @ block)]
+        while radius ** len(sums) * sums[-1] / len(sums) * 2 * radius > _TOLERANCE * len(block) / len(x):
+            higher = power * block
+            sums += [float(power @ higher), float(higher @ higher)]
+            power = higher
+        by_block.append(sums)
+    return [math.fsum(sums) for sums in zip_longest(*by_block, fillvalue=0.0)]
 
 
 def _saddle(exponent: _Exponent) -> float:
-    """A point near the minimum of K on the real axis, by Newton's method within a bracket."""
+    """A point near the minimum of K on the real axis, or the nearest in reach, by Newton's method."""
     low, high = 1 / (exponent.size + 1), min(exponent.reach, 1.0)
+    if high <= low:
+        return high
     s = high / 4 if exponent.reach < 1 else 0.5
     for _ in range(60):
         slope, bend = exponent.slope(s)
@@ -126,9 +142,9 @@ def _saddle(exponent: _Exponent) -> float:
 
 def _descend(exponent: _Exponent, saddle: float, stride: float) -> Complexes:
     """The corners of a path of steepest descent, up to where the integrand has become negligible."""
-    slope, bend = exponent.slope(saddle)
-    if abs(slope) > bend:  # the saddle point is out of reach
+    if saddle > 0.99 * exponent.reach:
         raise _NotConverged
+    slope, bend = exponent.slope(saddle)
     width, drop, heading = 1 / bend, 0.0, 1j
     path = [complex(saddle)]
     while math.exp(-drop) * abs(path[-1] - saddle + width) > _TOLERANCE * width / 10:
@@ -141,8 +157,6 @@ def _descend(exponent: _Exponent, saddle: float, stride: float) -> Complexes:
 
 
 def _integrate(exponent: _Exponent, stride: float) -> float:
-    if exponent.reach * (exponent.size + 1) < 1:  # the saddle point lies beyond 1/(size + 1)
-        raise _NotConverged
     saddle = _saddle(exponent)
     log_chernoff = exponent.log_mgf(saddle)
     if log_chernoff < _LOG_UNDERFLOW:

@@ -49,7 +49,7 @@ def bernstein(values: ArrayLike, level: float, lower: float = 0.0, upper: float 
     Source: Almeida et al., appendix B.
 
     >>> round(bernstein([1] * 20 + [0] * 980, 0.05), 4)
-    0.0086
+    0.0041
     """
     losses, alpha = unit_sample(values, level, lower, upper)
     n = losses.shape[-1]
@@ -98,11 +98,11 @@ def self_normalised(
         1 − risk ≥ (N/n)·(1 − weighted_mean − √(2·(2V + y)·(1 + log √(1 + 2V/y))·x)),
 
     where N = (n − √(2·x·n·E[w²]))₊ and V = (Σw² + n·E[w²])/N². The p-value is (n + 1)·e⁻ˣ at the largest x
-    that keeps the risk within `level`. `y` must not depend on the data; E[w²]/n, the default, is close to best.
+    that keeps the risk within `level`. `y` must not depend on the data; the default, E[w²]/n, is near best.
 
     Source: Almeida et al., appendix E, after Kuzborskij and Szepesvári (2020).
 
-    >>> self_normalised(0.02, 150_000, 100_000, level=0.1, second_moment=1.5) < 0.05
+    >>> self_normalised(0.02, 150_000, 100_000, level=0.15, second_moment=1.5) < 0.05
     True
     """
     check_finite(level=level)

@@ -50,7 +50,7 @@ def gaffke_bounds(
     `total` is their sum, and `sum_of_squares` may be any upper bound on theirs, even infinity.
 
     `high` is Chernoff's bound min_θ Π 1/(1 − θ·v) for the worst units with these sums. As −log(1 − θ·v) has a
-    positive third derivative, those take two values, one of them `upper` (Hoeffding, 1963, Lemma 2).
+    positive third derivative, those take two values, one of them `upper` (as in Bennett's inequality).
     `low` is 1/e if total + upper ≥ 0, since a log-concave law has that much mass above its mean, else 0.
 
     >>> low, high = gaffke_bounds([-100.0, 5.0], 400.0, 2000, 1.0)
@@ -65,7 +65,8 @@ def gaffke_bounds(
     with np.errstate(all="ignore"):  # whatever overflows ends as NaN, and then as the trivial bound
         mean = sums / bound / count  # from here on, in units of `upper`
         second_moment = np.maximum(squares, np.finfo(float).tiny) / bound / bound / count
-        variance = np.maximum(second_moment * (1 + 1e-14) - mean**2, 0)
+        variance = second_moment * (1 + 1e-12) - mean**2
+        variance = np.where(variance >= 0, variance, np.nan)  # no units have such sums
         depth = variance / (1 - mean) - mean  # the two values are 1 and −depth
         on_top = 1 + count * variance / (variance + (1 - mean) ** 2)
         below = count / (1 + variance / (1 - mean) ** 2)

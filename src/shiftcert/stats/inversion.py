@@ -59,9 +59,9 @@ def boundary(
 ) -> float | None:
     """The boldest point from `safe` to `bold` with `p_value(point) ≤ delta`, or None if `safe` fails.
 
-    The p-value must not fall on the way from `safe` to `bold`; either may be the larger number. Bisection then
-    finds the end of a fixed sequence through the whole interval. The result itself passes, and lies within
-    `tolerance` of that end. Source: Almeida et al., section 2.
+    The p-value must not fall on the way from `safe` to `bold`; either may be the larger number. Bisection
+    then finds the end of a fixed sequence through the whole interval. The result itself passes, and lies
+    within `tolerance` of that end. Source: Almeida et al., section 2.
 
     >>> round(boundary(lambda threshold: 1 - threshold, 0.05, safe=1.0, bold=0.0), 6)
     0.95

@@ -1,4 +1,4 @@
-"""Procedures that reject many nulls with family-wise error at most δ, computing as few p-values as they can."""
+"""Procedures that reject many nulls with family-wise error at most δ, computing few p-values."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -14,16 +14,17 @@ from shiftcert.stats._checks import as_floats, check_delta, in_range
 class PValues:
     """P-values that are known to lie in [low, high], and are computed only where that leaves a decision open.
 
-    `exact(indices, level)` returns the p-values of at most `batch` candidates. For one that is at most `level`
-    it may stop early, and return any number between the p-value and `level`. The bounds tighten with each call.
+    `exact(indices, level)` returns the p-values of at most `batch` candidates. For one that is at most
+    `level` it may stop early, and return any number between the p-value and `level`. Each call tightens the
+    bounds.
 
-    >>> p = PValues(lambda indices, level: np.full(len(indices), 0.03), low=[0, 0, 0.4], high=[0.01, 1, 1])
+    >>> p = PValues(lambda indices, level: [0.03] * len(indices), low=[0, 0, 0.4], high=[0.01, 1, 1])
     >>> fixed_sequence(p, 0.05).tolist()  # computes only the second
     [True, True, False]
     """
 
     def __init__(
-        self, exact: Callable[[Ints, float], Floats], low: ArrayLike, high: ArrayLike, batch: int = 16
+        self, exact: Callable[[Ints, float], ArrayLike], low: ArrayLike, high: ArrayLike, batch: int = 16
     ) -> None:
         self.low, self.high = _probabilities("low", low).copy(), _probabilities("high", high).copy()
         if self.low.shape != self.high.shape or (self.low > self.high).any():
@@ -91,7 +92,7 @@ def fixed_sequence(
 
     `order` may leave candidates out, and `starts` are positions in it. Each start gets an equal share of δ,
     and a sequence that reaches the next start unbroken hands its level on: the fallback procedure, which
-    rejects all that separate sequences would. Source: Almeida et al., section 2; Wiens (2003) for the fallback.
+    rejects all that separate sequences would. Source: Almeida et al., section 2.
 
     >>> fixed_sequence([0.001, 0.02, 0.3, 0.01], 0.05).tolist()
     [True, True, False, False]
@@ -135,7 +136,7 @@ def bonferroni(p: ArrayLike | PValues, delta: float) -> Bools:
 
 
 def holm(p: ArrayLike | PValues, delta: float) -> Bools:
-    """Holm's (1979) step-down: from the smallest p-value up, reject while p ≤ δ/(candidates not yet rejected).
+    """Holm's step-down: from the smallest p-value up, reject while p ≤ δ/(candidates not yet rejected).
 
     >>> holm([0.01, 0.02, 0.3], 0.05).tolist()
     [True, True, False]
