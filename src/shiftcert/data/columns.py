@@ -18,7 +18,7 @@ MANY_NUMBERS = 20
 
 @dataclass(frozen=True)
 class Stored:
-    """An array, text or dataframe (column), and the row selections that are still to be applied to it."""
+    """Values, or a function that fetches them, and the row selections that are still to be applied."""
 
     data: Any
     selections: tuple[Ints, ...] = ()
@@ -28,7 +28,9 @@ class Stored:
         return replace(self, selections=(*self.selections, rows))
 
     def load(self) -> Any:
-        data = self.data if self.position is None else self.data[:, self.position]
+        data = self.data() if callable(self.data) else self.data
+        if self.position is not None:
+            data = data[:, self.position]
         for rows in self.selections:
             data = data[rows]
         return data

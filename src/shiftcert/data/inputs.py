@@ -1,8 +1,10 @@
-"""Turn whatever the user brings into a table."""
+"""The ways in and out. DuckDB and Narwhals are imported only when a file or a dataframe needs them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from numpy.typing import NDArray
 
 from shiftcert.data.columns import Stored
 from shiftcert.data.names import clean_names
@@ -34,6 +36,24 @@ def as_table(
         )
     rows = sample_rows(len(table), max_rows, seed)
     return table if rows is None else table.take(rows)
+
+
+def append_columns(
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    compute: Callable[[Table], Mapping[str, NDArray[Any]]],
+    *,
+    encoding: str = "utf-8",
+    progress: Callable[[int], None] | None = None,
+) -> int:
+    """Write the rows at `path` to `out` as they were, with the columns that `compute` makes from each batch.
+
+    A batch can be read only while `compute` runs. `progress` is given the number of rows done so far.
+    `out` is written whole or not at all, in the format of its suffix. Returns the number of rows.
+    """
+    from shiftcert.data.appending import write_with_columns
+
+    return write_with_columns(path, out, compute, encoding, progress)
 
 
 def _from_arrays(arrays: Mapping[Any, Any], role: str) -> Table:

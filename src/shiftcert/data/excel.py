@@ -1,0 +1,34 @@
+"""Excel workbooks, through the optional reader python-calamine."""
+
+import csv
+from pathlib import Path
+
+from shiftcert._extras import require_extra
+from shiftcert.data.categories import listing
+from shiftcert.errors import InputError
+
+
+def write_sheet_as_csv(path: Path, copy: Path) -> None:
+    """Copy the workbook's one table. Hidden sheets, and sheets with only a note, are passed over."""
+    calamine = require_extra("python_calamine", "xlsx")
+    try:
+        with calamine.CalamineWorkbook.from_path(str(path)) as book:
+            shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
+            sheets = {name: rows for name in shown if (rows := book.get_sheet_by_name(name).to_python())}
+    except calamine.CalamineError as error:
+        raise InputError(
+            f"Cannot read {path} as a workbook: {error}. Save it again as xlsx or CSV."
+        ) from None
+    tables = {name: rows for name, rows in sheets.items() if len(rows) > 1 and len(rows[0]) > 1} or sheets
+    if len(tables) != 1:
+        raise InputError(
+            f"{path} must have one sheet with a table, but has {listing(list(tables)) or 'none'}. "
+            "Save the sheet that you mean as a file of its own."
+        )
+    with copy.open("w", encoding="utf-8", newline="") as out:
+        csv.writer(out).writerows(map(_cell, row) for row in next(iter(tables.values())))
+
+
+def _cell(value: object) -> object:
+    """Excel holds every number as a float, and shows whole ones without decimals."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

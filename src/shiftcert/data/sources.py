@@ -1,0 +1,169 @@
+"""From a path to a DuckDB query over its rows, for each file format."""
+
+import glob
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+
+from shiftcert.data.categories import listing
+from shiftcert.data.delimited import Layout, find_layout, write_regular_copy
+from shiftcert.data.engine import Engine, first_line, identifier, literal
+from shiftcert.data.excel import write_sheet_as_csv
+from shiftcert.errors import InputError
+
+TEXT = "VARCHAR"
+FORMATS = {
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A query whose columns c0, c1, ... are the file's columns `names`."""
+
+    query: str
+    names: list[str]
+    layout: Layout | None = None
+
+    @property
+    def decimal_marks(self) -> str:
+        return self.layout.decimal_marks if self.layout else ""
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that gives the format: ".csv" for "rows.CSV.gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def list_files(path: Path, role: str) -> list[Path]:
+    """The file itself, the Parquet files under a folder, or the files that fit a glob."""
+    if os.path.isdir(path):
+        visible = (f for f in path.rglob("*") if not any(p[0] in "._" for p in f.relative_to(path).parts))
+        files = [file for file in visible if FORMATS.get(file.suffix.lower()) == "parquet" and file.is_file()]
+        problem = "is a folder without Parquet files. For other formats give a glob, such as folder/*.csv"
+    else:
+        names = [str(path)] if os.path.exists(path) else glob.glob(str(path), recursive=True)
+        files = [Path(name) for name in names if os.path.isfile(name)]
+        problem = "is a pipe or a device. Save it to a file" if os.path.exists(path) else "does not exist"
+    if not files:
+        raise InputError(f"The {role} file {str(path)!r} {problem}.")
+    if len({FORMATS.get(suffix_of(file)) for file in files}) > 1:
+        raise InputError(
+            f"{path} fits files of several formats: {listing([f.name for f in files])}. Narrow it."
+        )
+    return sorted(files)
+
+
+def stage(engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[Source], None]) -> Source:
+    """Call `load` on a query over the files, and turn whatever fails into an error that names them."""
+    kind = FORMATS.get(suffix_of(files[0]))
+    try:
+        if kind is None or kind == "excel":
+            return _stage_delimited(engine, files, encoding, load)
+        source = _parquet(engine, files) if kind == "parquet" else _json(engine, files)
+        load(source)
+    except (duckdb.Error, OSError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"Cannot read {listing(list(map(str, files)), 3)}: {reason}.") from error
+    return source
+
+
+def _stage_delimited(
+    engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[Source], None]
+) -> Source:
+    """DuckDB reads strict CSV. What it refuses is made regular first, since its lenient mode loses values."""
+    if FORMATS.get(suffix_of(files[0])) == "excel":
+        books, files, encoding = (
+            files,
+            [_scratch_file(engine, "sheets", i, f) for i, f in enumerate(files)],
+            "utf-8",
+        )
+        for book, copy in zip(books, files, strict=True):
+            write_sheet_as_csv(book, copy)
+    layouts = [find_layout(file, encoding) for file in files]
+    if not any(layout.title for layout in layouts):
+        try:
+            load(source := _delimited(files, layouts, encoding))
+            return source
+        except (duckdb.InvalidInputException, duckdb.BinderException):
+            pass
+    copies = [_scratch_file(engine, "regular", i, file) for i, file in enumerate(files)]
+    for file, layout, copy in zip(files, layouts, copies, strict=True):
+        write_regular_copy(file, encoding, layout, copy)
+    load(source := _delimited(copies, layouts, "utf-8"))
+    return source
+
+
+def _scratch_file(engine: Engine, purpose: str, index: int, original: Path) -> Path:
+    return engine.scratch / f"{purpose}-{index}-{original.stem[:100]}.csv"
+
+
+def _paths(files: Sequence[Path]) -> str:
+    """Absolute and escaped, so that DuckDB takes none of them for a URL or a glob."""
+    return "[" + ", ".join(literal(glob.escape(str(file.absolute()))) for file in files) + "]"
+
+
+def _compression(file: Path) -> str:
+    return literal("gzip" if file.suffix.lower() == ".gz" else "none")
+
+
+def _delimited(files: Sequence[Path], layouts: Sequence[Layout], encoding: str) -> Source:
+    """Every cell as text. Blank rows are left out, but a lone "" is a missing value."""
+    first = layouts[0]
+    columns = [f"c{j}" for j in range(len(first.header))]
+    scans = []
+    for file, layout in zip(files, layouts, strict=True):
+        if sorted(layout.header) != sorted(first.header):
+            raise InputError(
+                f"{file.name} has the columns {listing(layout.header)}, but {files[0].name} has "
+                f"{listing(first.header)}. Files that are read together need the same columns."
+            )
+        own = (
+            columns
+            if layout.header == first.header
+            else [columns[first.header.index(n)] for n in layout.header]
+        )
+        scans.append(
+            f"SELECT {', '.join(columns)} FROM read_csv({_paths([file])}, auto_detect = false, header = true, "
+            f"delim = {literal(layout.separator)}, quote = '\"', escape = '\"', strict_mode = true, "
+            f"encoding = {literal(encoding)}, compression = {_compression(file)}, hive_partitioning = false, "
+            f"allow_quoted_nulls = false, buffer_size = {2**23}, "
+            f"columns = {{{', '.join(f'{c}: {literal(TEXT)}' for c in own)}}})"
+        )
+    filled = [f"regexp_matches({column}, '[^\\s\\x{{a0}}]')" for column in columns]
+    keep = " OR ".join(filled) if len(columns) > 1 else f"{filled[0]} OR c0 = ''"
+    marks = "".join(mark for mark in ".," if any(mark in layout.decimal_marks for layout in layouts))
+    query = f"FROM ({' UNION ALL '.join(scans)}) WHERE {keep}"
+    return Source(query, first.header, replace(first, decimal_marks=marks))
+
+
+def _parquet(engine: Engine, files: Sequence[Path]) -> Source:
+    """Folders such as country=FR hold a column when they lie between the files."""
+    partitioned = len(files) > 1 and all("=" in file.parent.name for file in files)
+    options = f"union_by_name = true, hive_partitioning = {partitioned}"
+    return _renamed(engine, f"read_parquet({_paths(files)}, {options})")
+
+
+def _json(engine: Engine, files: Sequence[Path]) -> Source:
+    """Types come from all rows. Strings stay strings, where DuckDB would guess at a date's format."""
+    scan = f"read_json({_paths(files)}, records = true, hive_partitioning = false, "
+    scan += f"compression = {_compression(files[0])}, "
+    options = (
+        "sample_size = -1, union_by_name = true, map_inference_threshold = -1, field_appearance_threshold = 0"
+    )
+    columns = ", ".join(
+        f"{identifier(name)}: {literal(TEXT if kind.startswith(('DATE', 'TIME', 'UUID')) else kind)}"
+        for name, kind in engine.describe(f"FROM {scan}{options})").items()
+    )
+    return _renamed(engine, f"{scan}columns = {{{columns}}})")
+
+
+def _renamed(engine: Engine, scan: str) -> Source:
+    names = list(engine.describe(f"FROM {scan}"))
+    return Source(f"FROM {scan} AS file({', '.join(f'c{j}' for j in range(len(names)))})", names)
