@@ -23,6 +23,7 @@ from shiftcert.errors import InputError
 Compute = Callable[[Table], Mapping[str, NDArray[Any]]]
 
 BATCH_CELLS = 4_000_000
+_FORMULA = r"^\s*([=@]|[+-].*[(!])"
 _WRITERS = {
     ".csv": "csv",
     ".tsv": "csv",
@@ -54,7 +55,8 @@ def write_with_columns(
         total = engine.one("SELECT count(*) FROM staged")
         if not total:
             raise InputError(f"The rows table ({path}) is empty: it has no rows.")
-        size, added = max(1, BATCH_CELLS // max(len(source.names), 8)), []
+        size = max(1, BATCH_CELLS // max(len(source.names), 8))
+        added: list[str] = []
         try:
             for start in range(0, total, size):
                 rows = range(start, min(start + size, total))
@@ -138,7 +140,8 @@ def _copy_statement(
         columns = [
             f"{c} AS {identifier(name)}" for c, name in zip([*old, *new], [*names, *added], strict=True)
         ]
-    return f"COPY (SELECT {', '.join(columns)} FROM staged POSITIONAL JOIN added) TO {literal(temporary)} ({options})"
+    query = f"SELECT {', '.join(columns)} FROM staged POSITIONAL JOIN added"
+    return f"COPY ({query}) TO {literal(temporary)} ({options})"
 
 
 def _separator(source: Source, original: Path, out: Path) -> str:
@@ -164,5 +167,5 @@ def _as_cell(column: str, kind: str, source: Source) -> str:
     if kind in ("FLOAT", "DOUBLE") and source.decimal_marks == ",":
         return f"replace({column}::VARCHAR, '.', ',')"
     if kind == "VARCHAR":
-        return f"CASE WHEN regexp_matches({column}, '^\\s*([=@]|[+-].*[(!])') THEN '''' || {column} ELSE {column} END"
+        return f"if(regexp_matches({column}, {literal(_FORMULA)}), concat(chr(39), {column}), {column})"
     return column

@@ -67,10 +67,10 @@ class Text:
     def categories(self, missing: Collection[str] = MISSING) -> Categories:
         """Merge the values that share a canonical form."""
         forms = [canonical(value) for value in self.values]
-        spelling = dict(zip(forms, self.values, strict=True))
+        spelling = dict(sorted(zip(forms, map(str.strip, self.values), strict=True), reverse=True))
         levels = tuple(sorted(form for form in spelling if form not in missing))
         return Categories(
-            recode(self.codes, forms, levels), levels, tuple(spelling[level].strip() for level in levels)
+            recode(self.codes, forms, levels), levels, tuple(spelling[level] for level in levels)
         )
 
     def to_numpy(self) -> NDArray[np.object_]:

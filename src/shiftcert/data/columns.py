@@ -1,5 +1,6 @@
 """One column: where its values lie, and what they mean as numbers or as categories."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from shiftcert.errors import InputError
 
 # A column with more distinct numbers than this is a measurement, and text in it is a mistake.
 MANY_NUMBERS = 20
+_DECIMAL_COMMA = re.compile(r"^(\s*[+-]?\d+),(\d+\s*)$")
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Column:
         typed = self.typed
         if not isinstance(typed, Text):
             return _as_floats(typed)
-        found = typed.categories()
+        found = self.categories()
         if set(found.levels) <= {"false", "true"}:
             return np.array([*(level == "true" for level in found.levels), np.nan])[found.codes]
         return found
@@ -103,9 +105,10 @@ class Column:
     def categories(self, missing: frozenset[str] = MISSING) -> Categories:
         """The column as categories, whatever its type."""
         typed = self._typed_if_clear()
-        if isinstance(self.raw, Text) and not isinstance(typed, Text) and _may_be_rounded(typed):
-            return self.raw.categories(MISSING | {"none"})
-        return as_text(typed).categories(missing)
+        text = as_text(typed if isinstance(typed, np.ndarray) and typed.dtype.kind == "M" else self.raw)
+        if self.decimal_marks == ",":
+            text = Text(text.codes, [_DECIMAL_COMMA.sub(r"\1.\2", value) for value in text.values])
+        return text.categories(missing)
 
     def to_numpy(self) -> NDArray[Any]:
         """The column as an array of numbers or times if it can be read so, and else of strings."""
@@ -121,21 +124,23 @@ class Column:
     def check_strays(self) -> None:
         """Refuse a column of measurements that a few pieces of text would turn into categories."""
         if isinstance(self.values, Categories):
-            numerals, strays = self._numerals_and_strays()
+            point, comma = self._readings()
+            numerals = ~np.isnan([point.astype(float), comma.astype(float)]).all(axis=0)
+            strays = np.array([pair == (None, None) for pair in zip(point, comma, strict=True)])
             counts = np.bincount(as_text(self.raw).codes, minlength=len(strays))
             if numerals.sum() > MANY_NUMBERS and 4 * counts[strays].sum() <= counts[numerals].sum():
                 self.refuse_text("Correct or empty the cell, or leave the column out with ignore= (--ignore)")
 
-    def _numerals_and_strays(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Which distinct values are numerals, and which are other text, under the best-fitting mark."""
+    def _readings(self) -> list[NDArray[np.object_]]:
+        """Each distinct value as a number, or None: first with a decimal point, then with a comma."""
         values = as_text(self.raw).values
-        readings = ([number(value, mark) for value in values] for mark in ".,")
-        best = min(readings, key=lambda reading: reading.count(None))
-        return ~np.isnan(np.array(best, dtype=float)), np.array([read is None for read in best])
+        return [np.array([number(value, mark) for value in values], dtype=object) for mark in ".,"]
 
     def refuse_text(self, fix: str) -> NoReturn:
-        row = int(np.argmax(self._numerals_and_strays()[1][as_text(self.raw).codes]))
-        self.refuse(row, f"where a number is expected. {fix}")
+        """Name the first value that is no number under the decimal mark that fits most rows."""
+        codes = as_text(self.raw).codes
+        strays = (np.array([read is None for read in reading])[codes] for reading in self._readings())
+        self.refuse(int(np.argmax(min(strays, key=np.count_nonzero))), f"where a number is expected. {fix}")
 
     def refuse_gap(self, row: int) -> NoReturn:
         raise InputError(
@@ -146,9 +151,8 @@ class Column:
     def refuse(self, row: int, why: str) -> NoReturn:
         raw = self.raw
         value = repr(raw.values[raw.codes[row]]) if isinstance(raw, Text) else raw[row]
-        raise InputError(
-            f"Column {self.name!r} of the {self.role} table has {value} in row {self.row_numbers[row]}, {why}."
-        )
+        where = f"Column {self.name!r} of the {self.role} table"
+        raise InputError(f"{where} has {value} in row {self.row_numbers[row]}, {why}.")
 
 
 def _as_floats(values: NDArray[Any]) -> Floats:
@@ -157,7 +161,3 @@ def _as_floats(values: NDArray[Any]) -> Floats:
         microseconds = values.astype(f"{values.dtype.kind}8[us]")
         return np.where(np.isnat(values), np.nan, microseconds.view(np.int64) / 1e6)
     return values.astype(np.float64, copy=False)
-
-
-def _may_be_rounded(values: NDArray[Any]) -> bool:
-    return values.dtype.kind == "f" and bool((np.abs(values) >= 2**53).any())

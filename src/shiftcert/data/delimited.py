@@ -21,7 +21,7 @@ from shiftcert.errors import InputError
 # On a tie the earlier one wins: commas also occur inside values.
 _SEPARATORS = "\t;|,"
 _HEAD_LINES = 300
-_PLAIN = re.compile(r"(-?\d{1,15}([.,]\d+)?([eE][+-]?\d+)?)?")
+_PLAIN = re.compile(r"-?\d{1,15}([.,]\d+)?([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,19 @@ def find_layout(path: Path, encoding: str) -> Layout:
             f"{path} has no header: it starts with {listing(rows[start])}. Add the column names."
         )
     header, columns = rows[start], list(zip_longest(*rows[start + 1 :], fillvalue=""))
-    numeric = [
-        j
-        for j, (name, cells) in enumerate(zip(header, columns, strict=False))
-        if name.strip() and all(map(_PLAIN.fullmatch, cells))
-    ]
-    return Layout(
-        separator, rows[:start], header, decimal_marks(columns), numeric, first.startswith("\ufeff")
-    )
+    marks = decimal_marks(columns)
+    if separator == "," and "." in marks:  # Here "1,2" is a list, not a sign of decimal commas.
+        marks = "."
+    numeric = [j for j, cells in enumerate(columns[: len(header)]) if header[j].strip() and _is_plain(cells)]
+    spaced = next(islice(csv.reader(head, delimiter=separator), start, None), [])
+    if [name.lstrip(" ") for name in spaced] == header:
+        header = spaced
+    return Layout(separator, rows[:start], header, marks, numeric, first.startswith("\ufeff"))
+
+
+def _is_plain(cells: Sequence[str]) -> bool:
+    values = set(cells) - {"", "NA"}
+    return bool(values) and all(map(_PLAIN.fullmatch, values))
 
 
 def _filled(row: Sequence[str]) -> int:

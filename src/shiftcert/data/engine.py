@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,7 +51,7 @@ class Engine:
             return self.array(f"SELECT coalesce({name}, 'nan'::{kind}) FROM {rows}")
         if kind.startswith(("DATE", "TIMESTAMP", "INTERVAL")):
             times = self.array(f"SELECT {name} FROM {rows}")
-            return np.ma.filled(times, np.array("NaT", times.dtype))
+            return np.ma.filled(times, times.dtype.type("NaT"))
         if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
             return np.ma.getdata(self.array(f"SELECT {name} FROM {rows}"))
         if kind in _INTEGERS or kind == "BOOLEAN":
@@ -59,22 +59,27 @@ class Engine:
             if not np.ma.is_masked(values):
                 return np.ma.getdata(values)
         text = f"({name} ->> '$')" if kind == "JSON" else f"{name}::VARCHAR"
-        try:
-            return self.array(f"SELECT {as_double(text, decimal_marks)} FROM {rows}")
-        except (duckdb.ConversionException, duckdb.InvalidInputException):
-            return self._factorise(f"coalesce({text}, '')", rows)
+        with suppress(duckdb.ConversionException, duckdb.InvalidInputException):
+            values = self.array(f"SELECT {as_double(text, decimal_marks)} FROM {rows}")
+            if not np.isnan(values).all():  # "NA" alone may be a name.
+                return values
+        return self._factorise(f"coalesce({text}, '')", rows)
 
     def _factorise(self, text: str, rows: str) -> Text:
-        self.db.execute(f"CREATE OR REPLACE TYPE levels AS ENUM (SELECT DISTINCT {text} FROM {rows})")
+        self.db.execute(
+            f"CREATE OR REPLACE TYPE levels AS ENUM (SELECT DISTINCT {text} FROM {rows} ORDER BY 1)"
+        )
         codes = self.array(f"SELECT enum_code({text}::levels)::INTEGER FROM {rows}")
         return Text(codes, self.one("SELECT enum_range(NULL::levels)"))
 
 
 def as_double(text: str, decimal_marks: str) -> str:
     """SQL that reads plain numerals exactly, and fails on all else, which `parsing` then reads."""
-    plain = f"replace(replace({text}, '.', 'x'), ',', '.')" if decimal_marks == "," else text
+    plain = f"replace({text}, '.', '?')" if "," in decimal_marks else text
+    if decimal_marks == ",":
+        plain = f"replace({plain}, ',', '.')"
     return (
-        f"CASE WHEN coalesce({text}, '') = '' THEN 'nan'::DOUBLE "
+        f"CASE WHEN coalesce({text}, '') IN ('', 'NA') THEN 'nan'::DOUBLE "
         f"WHEN contains({text}, '_') OR (strlen({text}) > 3 AND abs({plain}::DOUBLE) >= {2**53}) "
         f"THEN error('not a plain numeral') ELSE {plain}::DOUBLE END"
     )
@@ -96,6 +101,7 @@ def open_engine() -> Iterator[Engine]:
             try:
                 yield Engine(db, Path(scratch))
             except RuntimeError as error:  # How DuckDB reports Ctrl-C.
-                if isinstance(error.__cause__, KeyboardInterrupt):
-                    raise error.__cause__ from None
+                if str(error) == "Query interrupted":
+                    db.interrupt()
+                    raise KeyboardInterrupt from None
                 raise

@@ -14,11 +14,14 @@ def write_sheet_as_csv(path: Path, copy: Path) -> None:
     try:
         with calamine.CalamineWorkbook.from_path(str(path)) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-            sheets = {name: rows for name in shown if (rows := book.get_sheet_by_name(name).to_python())}
+            cells = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in shown
+            }
     except calamine.CalamineError as error:
         raise InputError(
             f"Cannot read {path} as a workbook: {error}. Save it again as xlsx or CSV."
         ) from None
+    sheets = {name: rows for name, rows in cells.items() if rows}
     tables = {name: rows for name, rows in sheets.items() if len(rows) > 1 and len(rows[0]) > 1} or sheets
     if len(tables) != 1:
         raise InputError(

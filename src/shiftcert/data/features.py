@@ -13,7 +13,10 @@ from shiftcert.data.table import Table
 
 @dataclass(frozen=True)
 class Features:
-    """Source rows, then target rows. NaN is missing. Column j holds codes into `levels[j]`, or numbers if None."""
+    """Source rows, then target rows, with NaN for gaps.
+
+    Column j holds codes into `levels[j]`, or numbers where that is None.
+    """
 
     names: tuple[str, ...]
     values: Floats

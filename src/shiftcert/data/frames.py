@@ -15,7 +15,7 @@ def eager_frame(data: object, role: str) -> nw.DataFrame[Any]:
     try:
         frame: Any = nw.from_native(data, pass_through=True)
         if not isinstance(frame, nw.DataFrame | nw.LazyFrame) and hasattr(data, "schema"):
-            frame = nw.from_arrow(data, backend="pyarrow")  # type: ignore[arg-type]
+            frame = nw.from_arrow(data, backend="pyarrow")
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"The {role} table repeats a column name. Rename or drop one. {error}") from None
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):

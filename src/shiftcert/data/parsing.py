@@ -81,16 +81,16 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
     """
     joined = "".join(values)
     point = _read_all(values, ".")
-    if "," not in joined and ("." not in joined or marks != ","):
+    if "," not in joined and ("." not in joined or "," not in marks):
         return None if point is None else np.array(point)
     comma = _read_all(values, ",")
-    if point is not None and comma is not None:
+    if point is not None and comma is not None and not np.array_equal(point, comma, equal_nan=True):
         if len(marks) != 1:
-            index = next(i for i, value in enumerate(values) if "," in value)
+            index = next(i for i, value in enumerate(values) if abs(point[i] - comma[i]) > 0)
             raise UnreadableError(
                 index,
-                f"its comma may mark decimals ({comma[index]:g}) or thousands ({point[index]:g}). "
-                "Save the column with a decimal point and no thousands separator",
+                f"it is {point[index]:g} with a decimal point and {comma[index]:g} with a decimal comma. "
+                "Save the file with decimal points and no thousands separators",
             )
         return np.array(point if marks == "." else comma)
     numbers = comma if point is None else point

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from shiftcert.data.categories import listing
 from shiftcert.data.delimited import Layout, find_layout, write_regular_copy
 from shiftcert.data.engine import Engine, first_line, identifier, literal
 from shiftcert.data.excel import write_sheet_as_csv
+from shiftcert.data.names import name_key
 from shiftcert.errors import InputError
 
 TEXT = "VARCHAR"
@@ -53,6 +55,8 @@ def list_files(path: Path, role: str) -> list[Path]:
         problem = "is a pipe or a device. Save it to a file" if os.path.exists(path) else "does not exist"
     if not files:
         raise InputError(f"The {role} file {str(path)!r} {problem}.")
+    if len(files) == 1 and not files[0].stat().st_size:
+        raise InputError(f"The {role} file {str(path)!r} is empty.")
     if len({FORMATS.get(suffix_of(file)) for file in files}) > 1:
         raise InputError(
             f"{path} fits files of several formats: {listing([f.name for f in files])}. Narrow it."
@@ -64,8 +68,10 @@ def stage(engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[
     """Call `load` on a query over the files, and turn whatever fails into an error that names them."""
     kind = FORMATS.get(suffix_of(files[0]))
     try:
-        if kind is None or kind == "excel":
-            return _stage_delimited(engine, files, encoding, load)
+        if kind is None:
+            return _stage_delimited(engine, files, [find_layout(f, encoding) for f in files], encoding, load)
+        if kind == "excel":
+            return _stage_sheets(engine, files, load)
         source = _parquet(engine, files) if kind == "parquet" else _json(engine, files)
         load(source)
     except (duckdb.Error, OSError, zlib.error) as error:
@@ -74,34 +80,38 @@ def stage(engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[
     return source
 
 
+def _stage_sheets(engine: Engine, books: Sequence[Path], load: Callable[[Source], None]) -> Source:
+    copies, layouts = [engine.scratch / f"{i}-{book.stem[:100]}.csv" for i, book in enumerate(books)], []
+    for book, copy in zip(books, copies, strict=True):
+        write_sheet_as_csv(book, copy)
+        try:
+            layout = find_layout(copy, "utf-8")
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(book))) from None
+        # Number cells are written with a point, whatever the text cells beside them use.
+        layouts.append(layout if layout.decimal_marks == "." else replace(layout, decimal_marks=""))
+    return _stage_delimited(engine, copies, layouts, "utf-8", load)
+
+
 def _stage_delimited(
-    engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[Source], None]
+    engine: Engine,
+    files: Sequence[Path],
+    layouts: list[Layout],
+    encoding: str,
+    load: Callable[[Source], None],
 ) -> Source:
-    """DuckDB reads strict CSV. What it refuses is made regular first, since its lenient mode loses values."""
-    if FORMATS.get(suffix_of(files[0])) == "excel":
-        books, files, encoding = (
-            files,
-            [_scratch_file(engine, "sheets", i, f) for i, f in enumerate(files)],
-            "utf-8",
-        )
-        for book, copy in zip(books, files, strict=True):
-            write_sheet_as_csv(book, copy)
-    layouts = [find_layout(file, encoding) for file in files]
+    """DuckDB reads strict CSV. What it refuses is made regular first, as its lenient mode loses values."""
     if not any(layout.title for layout in layouts):
         try:
             load(source := _delimited(files, layouts, encoding))
             return source
         except (duckdb.InvalidInputException, duckdb.BinderException):
             pass
-    copies = [_scratch_file(engine, "regular", i, file) for i, file in enumerate(files)]
+    copies = [engine.scratch / f"regular{i}.csv" for i in range(len(files))]
     for file, layout, copy in zip(files, layouts, copies, strict=True):
         write_regular_copy(file, encoding, layout, copy)
     load(source := _delimited(copies, layouts, "utf-8"))
     return source
-
-
-def _scratch_file(engine: Engine, purpose: str, index: int, original: Path) -> Path:
-    return engine.scratch / f"{purpose}-{index}-{original.stem[:100]}.csv"
 
 
 def _paths(files: Sequence[Path]) -> str:
@@ -116,31 +126,32 @@ def _compression(file: Path) -> str:
 def _delimited(files: Sequence[Path], layouts: Sequence[Layout], encoding: str) -> Source:
     """Every cell as text. Blank rows are left out, but a lone "" is a missing value."""
     first = layouts[0]
-    columns = [f"c{j}" for j in range(len(first.header))]
+    columns, names = [f"c{j}" for j in range(len(first.header))], list(map(name_key, first.header))
     scans = []
     for file, layout in zip(files, layouts, strict=True):
-        if sorted(layout.header) != sorted(first.header):
+        own = list(map(name_key, layout.header))
+        if own != names and (sorted(own) != sorted(names) or len(set(own)) < len(own)):
             raise InputError(
                 f"{file.name} has the columns {listing(layout.header)}, but {files[0].name} has "
                 f"{listing(first.header)}. Files that are read together need the same columns."
             )
-        own = (
-            columns
-            if layout.header == first.header
-            else [columns[first.header.index(n)] for n in layout.header]
-        )
-        scans.append(
-            f"SELECT {', '.join(columns)} FROM read_csv({_paths([file])}, auto_detect = false, header = true, "
-            f"delim = {literal(layout.separator)}, quote = '\"', escape = '\"', strict_mode = true, "
-            f"encoding = {literal(encoding)}, compression = {_compression(file)}, hive_partitioning = false, "
-            f"allow_quoted_nulls = false, buffer_size = {2**23}, "
-            f"columns = {{{', '.join(f'{c}: {literal(TEXT)}' for c in own)}}})"
-        )
+        order = columns if own == names else [columns[names.index(name)] for name in own]
+        scans.append(f"SELECT {', '.join(columns)} FROM {_read_csv(file, layout.separator, order, encoding)}")
     filled = [f"regexp_matches({column}, '[^\\s\\x{{a0}}]')" for column in columns]
     keep = " OR ".join(filled) if len(columns) > 1 else f"{filled[0]} OR c0 = ''"
     marks = "".join(mark for mark in ".," if any(mark in layout.decimal_marks for layout in layouts))
     query = f"FROM ({' UNION ALL '.join(scans)}) WHERE {keep}"
     return Source(query, first.header, replace(first, decimal_marks=marks))
+
+
+def _read_csv(file: Path, separator: str, columns: Sequence[str], encoding: str) -> str:
+    types = ", ".join(f"{column}: {literal(TEXT)}" for column in columns)
+    return (
+        f"read_csv({_paths([file])}, columns = {{{types}}}, delim = {literal(separator)}, "
+        f"encoding = {literal(encoding)}, compression = {_compression(file)}, buffer_size = {2**23}, "
+        "auto_detect = false, header = true, strict_mode = true, hive_partitioning = false, "
+        "quote = '\"', escape = '\"', allow_quoted_nulls = false)"
+    )
 
 
 def _parquet(engine: Engine, files: Sequence[Path]) -> Source:
@@ -152,16 +163,22 @@ def _parquet(engine: Engine, files: Sequence[Path]) -> Source:
 
 def _json(engine: Engine, files: Sequence[Path]) -> Source:
     """Types come from all rows. Strings stay strings, where DuckDB would guess at a date's format."""
-    scan = f"read_json({_paths(files)}, records = true, hive_partitioning = false, "
-    scan += f"compression = {_compression(files[0])}, "
-    options = (
-        "sample_size = -1, union_by_name = true, map_inference_threshold = -1, field_appearance_threshold = 0"
+    where = f"{_paths(files)}, hive_partitioning = false, compression = {_compression(files[0])}"
+    kinds = engine.describe(
+        f"FROM read_json({where}, records = true, sample_size = -1, union_by_name = true, "
+        "map_inference_threshold = -1, field_appearance_threshold = 0)"
     )
+    if any(re.search(r"_\d+$", name) for name in kinds):  # DuckDB renames the second of "id" and "ID" so.
+        keys = engine.array(f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects({where})")
+        if twins := sorted(set(keys) - set(kinds)):
+            raise InputError(
+                f"In {files[0]}, the key {twins[0]!r} differs from another only in case. Rename one of them."
+            )
     columns = ", ".join(
         f"{identifier(name)}: {literal(TEXT if kind.startswith(('DATE', 'TIME', 'UUID')) else kind)}"
-        for name, kind in engine.describe(f"FROM {scan}{options})").items()
+        for name, kind in kinds.items()
     )
-    return _renamed(engine, f"{scan}columns = {{{columns}}})")
+    return _renamed(engine, f"read_json({where}, records = true, columns = {{{columns}}})")
 
 
 def _renamed(engine: Engine, scan: str) -> Source:

@@ -150,8 +150,8 @@ class Table:
             if rows == slice(None):
                 return self
             rows = np.arange(*rows.indices(len(self)))
-        rows = np.asarray(rows)
-        chosen = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+        picks = np.asarray(rows)
+        chosen = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.intp, copy=False)
         old = self.row_numbers
         return replace(
             self,
