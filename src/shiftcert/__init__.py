@@ -1,1 +1,42 @@
 """Decision thresholds with a risk guarantee on a shifted population."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shiftcert._version import __version__
+from shiftcert.errors import InputError
+
+if TYPE_CHECKING:
+    from shiftcert.certificate import Certificate, load
+    from shiftcert.rules import Loss
+    from shiftcert.workflows.certify import certify
+
+__all__ = ["Certificate", "InputError", "Loss", "__version__", "certify", "load"]
+
+# Each name is imported on first use, so that `import shiftcert` and `shiftcert --help` are quick.
+_HOMES = {
+    "Certificate": "certificate",
+    "load": "certificate",
+    "Loss": "rules",
+    "certify": "workflows.certify",
+    "estimate_weights": "workflows.weigh",
+    "apply": "workflows.apply",
+    "backtest": "workflows.backtest",
+    "plan": "workflows.plan",
+    "monitor": "workflows.monitor",
+    "CertifiedClassifier": "estimators",
+    "CertifiedSetPredictor": "estimators",
+    "CertifiedIntervalRegressor": "estimators",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("stats", "weights", "report"):
+        return import_module(f"shiftcert.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shiftcert' has no attribute {name!r}")
+    return getattr(import_module(f"shiftcert.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -28,17 +28,17 @@ def clopper_pearson(values: ArrayLike, level: float) -> FloatOrFloats:
     return binomial_tail(np.count_nonzero(array, axis=-1), array.shape[-1], level)
 
 
-def binomial_tail(count: ArrayLike, n: ArrayLike, level: float) -> FloatOrFloats:
-    """P(Binomial(n, level) ≤ count), broadcast over `count` and `n`.
+def binomial_tail(count: ArrayLike, n: ArrayLike, level: ArrayLike) -> FloatOrFloats:
+    """P(Binomial(n, level) ≤ count), broadcast over all three.
 
     >>> round(binomial_tail(4, 100, 0.085), 4)
     0.0658
     """
     from scipy.special import betaincc
 
-    check_finite(level=level)
+    check_finite(level=float(np.abs(level).max(initial=0)))
     hits, misses = _split(count, n)
-    tail = betaincc(hits + 1, np.maximum(misses, 1), min(max(float(level), 0.0), 1.0))
+    tail = betaincc(hits + 1, np.maximum(misses, 1), np.clip(level, 0.0, 1.0))
     return unwrap(np.where(misses > 0, tail, 1.0))
 
 

@@ -57,6 +57,12 @@ class PValues:
             self._decide(undecided[start : start + self.batch], level)
         return self.high[asked] <= level
 
+    def exact(self, indices: Ints, level: float = 0.0) -> Floats:
+        """These candidates' p-values. Those at most `level` may be given as any valid number up to it."""
+        if len(unknown := indices[self.low[indices] < self.high[indices]]):
+            self._decide(unknown, level)
+        return self.high[indices]
+
     def _decide(self, indices: Ints, level: float) -> None:
         p = _probabilities("the result of exact", self._exact(indices, level))
         self.high[indices] = p

@@ -1,0 +1,53 @@
+"""A separate regression of the loss on the features at each candidate, as on Qiu et al.'s poster."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shiftcert._arrays import Floats, Ints, Rows
+from shiftcert.errors import InputError
+from shiftcert.methods.base import Problem
+from shiftcert.methods.outcome import Baseline, Forecast
+from shiftcert.rules import Block, Losses
+from shiftcert.weights.sample import check_learner
+
+MAX_CELLS = 5 * 10**8
+
+
+class Modelled(Losses):
+    """Losses whose response is z itself, scaled to [0, 1]."""
+
+    def __init__(self, inner: Losses) -> None:
+        super().__init__(inner.constraint)
+        self.inner, self.high = inner, inner.high
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        return self.inner.observed(rows, at)
+
+    def expected(self, rows: Rows, at: Ints, response: Floats, mass: Block) -> tuple[Floats, Block]:
+        return super().expected(rows, at, response, mass)[0], mass
+
+
+def per_threshold(problem: Problem) -> tuple[Forecast, Forecast]:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    pair, learner, rows = problem.pair, problem.settings.outcome_model, problem.source_rows.tested
+    assert pair is not None
+    assert problem.target is not None
+    if problem.candidates * len(pair.folds) > MAX_CELLS:
+        raise InputError(
+            f"A fit per threshold holds at most {MAX_CELLS:,} rows × candidates. Give fewer thresholds."
+        )
+    learner = HistGradientBoostingRegressor() if learner is None else learner
+    check_learner("outcome_model", learner, "predict")
+    source, hints = Modelled(problem.source), [Baseline(problem, rows).log_odds()]
+    table = np.empty((problem.candidates, len(pair.folds)), dtype=np.float32)
+    for at, row in enumerate(table):
+        row[:] = pair.cross_fit(learner, rows, source.response(rows, np.array([at]))[0][0].clip(0, 1), hints)
+    mass = problem.source_sample(source.observed).moments.mass
+
+    def reader(part: Floats) -> Forecast:
+        return Forecast(source, lambda rows, at: part[:, rows][at].astype(float), mass, stepwise=False)
+
+    on_source, on_target = np.split(table, [len(pair.source)], axis=1)
+    return reader(on_source), replace(reader(on_target), losses=Modelled(problem.target))

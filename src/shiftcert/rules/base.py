@@ -1,0 +1,145 @@
+"""What every decision rule provides, so that each method works with each rule.
+
+A `Rule` names columns and decides. Reading a table gives `Scored` rows, and those give the `Losses` of one
+constraint over the candidates. `Losses` answers for a block at a time: `at` indexes candidates, and each
+answer broadcasts to the shape (candidates, rows).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert.data import Table
+from shiftcert.errors import InputError
+from shiftcert.rules.grid import locate
+from shiftcert.rules.risks import Constraint
+
+Block = Floats | float
+MAX_CLASSES = 50_000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Where the truth is in a labelled table."""
+
+    column: str
+    positive: Any = None
+    strict: bool = True
+    """False for a later batch, in which the positive class may not occur."""
+
+
+class Losses(ABC):
+    """The centred loss z = (L − α)·1{event} of one table's rows. The constraint holds when its mean is ≤ 0."""
+
+    cuts: Ints | None = None
+    """If each row's observed loss changes only once along the candidates, the index where it does."""
+    predictions_cut: bool = False
+    """Whether `worst`, `chance` and `expected` change only at `cuts`, too."""
+    conditional: bool = False
+    binary: bool = True
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        self.alpha = constraint.alpha
+        self.low, self.high = constraint.bounds
+
+    @abstractmethod
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        """z and 1{event}, which need labels."""
+
+    def worst(self, rows: Rows, at: Ints) -> Block:
+        """The largest z that any label could give."""
+        return self.high - self.alpha
+
+    def spread(self, rows: Rows, at: Ints) -> Block:
+        """By how much the label can change z."""
+        return self.high - self.low
+
+    def response(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        """The number in [0, 1] that a label model predicts, and 1 for each row that it can learn from."""
+        z, event = self.observed(rows, at)
+        return (z + self.alpha - self.low) / (self.high - self.low), event
+
+    def chance(self, rows: Rows, at: Ints) -> Floats | None:
+        """The mean response according to the scores alone, if they have a view."""
+        return None
+
+    def expected(self, rows: Rows, at: Ints, response: Floats, mass: Block) -> tuple[Floats, Block]:
+        """The means of z and 1{event}, given the mean response and the overall chance of the event."""
+        z = response * (self.high - self.low) + (self.low - self.alpha)
+        return (z * mass, mass) if self.conditional else (z, 1.0)
+
+
+class Scored(ABC):
+    """A table's scores, and its labels if it has any."""
+
+    scores: Floats
+    truth: NDArray[Any]
+    landmarks_need_labels: ClassVar[bool] = True
+
+    @abstractmethod
+    def landmarks(self, rows: Rows) -> Floats:
+        """The thresholds at which these rows' losses change."""
+
+    @abstractmethod
+    def losses(self, constraint: Constraint, grid: Floats) -> Losses: ...
+
+    @abstractmethod
+    def cost(self, grid: Floats) -> Floats:
+        """The rule's `price` on these rows at each candidate. It needs no labels."""
+
+    def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
+        """The candidates that keep the risk low by deciding nothing."""
+        return np.isinf(grid)
+
+    def class_losses(self, constraint: Constraint, grid: Floats, name: str) -> Losses | None:
+        """The losses within one true class, where the rule knows more about them than their range."""
+        return None
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """How scores and a threshold become decisions. Its fields are all that a certificate must store."""
+
+    kind: ClassVar[str]
+    price: ClassVar[str]
+    """What a safer threshold costs."""
+
+    columns: tuple[str, ...]
+
+    @abstractmethod
+    def read(self, table: Table, labels: Labels | None) -> Scored: ...
+
+    @abstractmethod
+    def decide(self, table: Table, threshold: Any) -> NDArray[Any]:
+        """`threshold` is one value, or a column with a value for each row."""
+
+    @abstractmethod
+    def describe(self, threshold: Any) -> str:
+        """The rule as an instruction."""
+
+    def label_columns(self, table: Table, label: str) -> list[str]:
+        return [table.require(label, "label")]
+
+    def _present(self, table: Table) -> list[str]:
+        return [table.require(name, "score") for name in self.columns]
+
+
+def class_columns(table: Table, pattern: str, argument: str) -> dict[str, str]:
+    """Each class's column. A plain name such as "score" stands for "score_*"."""
+    found = table.match(pattern) or ({} if "*" in pattern else table.match(f"{pattern}_*"))
+    if not 2 <= len(found) <= MAX_CLASSES:
+        raise InputError(
+            f"{argument}={pattern!r} (--{argument}) matches {len(found)} columns of the {table.role}. It must match "
+            f"one for each class, from 2 to {MAX_CLASSES:,}, as '{argument}_*' matches {argument}_cat and {argument}_dog."
+        )
+    return found
+
+
+def count_from(values: Floats, grid: Floats, weights: Floats | None = None) -> Floats:
+    """For each threshold, the number or the weight of the values at or above it."""
+    return np.bincount(locate(grid, values), weights, len(grid) + 1)[:0:-1].cumsum()[::-1].astype(float)

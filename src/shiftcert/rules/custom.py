@@ -1,0 +1,130 @@
+"""A user's own loss, over candidates of any type. The grid is then the candidates' positions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Floats, Ints, Rows
+from shiftcert.data import Table
+from shiftcert.errors import InputError
+from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
+from shiftcert.rules.risks import Constraint, Loss
+
+MAX_CELLS = 10**9
+
+
+class TableLosses(Losses):
+    """Losses held as a candidates × rows array."""
+
+    def __init__(self, constraint: Constraint, values: Floats, event: Floats | None) -> None:
+        super().__init__(constraint)
+        self.values, self.event, self.conditional = values, event, event is not None
+        self.binary = all(((row == self.low) | (row == self.high)).all() for row in values)
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        cells = (at, rows) if isinstance(rows, slice) else np.ix_(at, rows)
+        z = self.constraint.mirror(self.values[cells]) - self.alpha
+        return (z, 1.0) if self.event is None else (z * self.event[cells], self.event[cells])
+
+
+class ScoredCustom(Scored):
+    def __init__(self, table: Table, labelled: bool, candidates: Sequence[Any], costs: Floats) -> None:
+        self.table, self.labelled, self.candidates, self.costs = table, labelled, candidates, costs
+        self.scores = np.empty((len(table), 0))
+
+    def landmarks(self, rows: Rows) -> Floats:
+        return np.arange(len(self.candidates), dtype=float)
+
+    def cost(self, grid: Floats) -> Floats:
+        return self.costs
+
+    def losses(self, constraint: Constraint, grid: Floats) -> Losses:
+        loss = constraint.custom
+        assert loss is not None
+        if not self.labelled:
+            return TableLosses(constraint, np.empty((0, 0)), None if loss.event is None else np.empty((0, 0)))
+        values = self._tabulate(loss.values, f"The loss {loss.name!r}")
+        event = None
+        if loss.event is not None:
+            event = self._tabulate(loss.event, f"The event of {loss.name!r}")
+            self._check(
+                event, (event == 0) | (event == 1), f"The event of {loss.name!r}", "It must be true or false"
+            )
+            values = np.where(event, values, loss.bounds[0])
+        inside = (values >= loss.bounds[0]) & (values <= loss.bounds[1])
+        self._check(values, inside, f"The loss {loss.name!r}", f"It must lie within bounds={loss.bounds}")
+        return TableLosses(constraint, values, event)
+
+    def _tabulate(self, given: Any, subject: str) -> Floats:
+        shape = (len(self.candidates), len(self.table))
+        if shape[0] * shape[1] > MAX_CELLS:
+            raise InputError(f"{subject} has {shape[1]:,} × {shape[0]:,} values. The limit is {MAX_CELLS:,}.")
+        if isinstance(given, str):
+            given = self.table.matrix(loss_columns(self.table, given))
+        if callable(given):
+            given = np.transpose([np.asarray(given(self.table.native, each)) for each in self.candidates])
+        try:
+            values = np.atleast_2d(np.asarray(given, dtype=float).T)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{subject} must be made of numbers: {error}.") from error
+        if values.shape not in (shape, (1, shape[1])):
+            raise InputError(
+                f"{subject} has the shape {np.shape(given)}, but it needs a value for each of "
+                f"{shape[1]:,} rows and {shape[0]:,} candidates (thresholds=)."
+            )
+        return np.broadcast_to(values, shape)
+
+    def _check(self, values: Floats, good: NDArray[np.bool_], subject: str, rule: str) -> None:
+        if not good.all():
+            row, candidate = np.argwhere(~good.T)[0]
+            where = f"in row {row + 1}, for the candidate {self.candidates[candidate]!r}"
+            raise InputError(f"{subject} is {values[candidate, row]:g} {where}. {rule}.")
+
+
+@dataclass(frozen=True)
+class Custom(Rule):
+    kind = "custom"
+    price = "cost"
+
+    candidates: tuple[Any, ...]
+    costs: tuple[float, ...]
+
+    def read(self, table: Table, labels: Labels | None) -> Scored:
+        return ScoredCustom(table, labels is not None, self.candidates, np.array(self.costs))
+
+    def label_columns(self, table: Table, label: str) -> list[str]:
+        return [name] if (name := table.find(label)) else []
+
+    def decide(self, table: Table, threshold: Any) -> NDArray[Any]:
+        raise InputError(
+            "A certificate for your own loss cannot decide rows. Pass its threshold to your own rule."
+        )
+
+    def describe(self, threshold: Any) -> str:
+        return f"Use the candidate {threshold!r}"
+
+
+def loss_columns(table: Table, pattern: str) -> list[str]:
+    if name := table.find(pattern):
+        return [name]
+    return list(table.match(pattern).values()) or [table.require(pattern, "loss")]
+
+
+def custom_rule(table: Table, losses: Sequence[Loss], thresholds: Any) -> Custom:
+    """Without `thresholds`, a ready table's candidates are its column numbers or its columns' own names."""
+    values = losses[0].values
+    if thresholds is None and callable(values):
+        raise InputError(f"The loss {losses[0].name!r} is a function, so give its candidates as thresholds=.")
+    if thresholds is None and isinstance(values, str):
+        thresholds = list(table.match(values)) or [values]
+    elif thresholds is None:
+        thresholds = range(np.shape(values)[1] if np.ndim(values) == 2 else 1)  # type: ignore[arg-type]
+    candidates = tuple(thresholds.tolist() if isinstance(thresholds, np.ndarray) else thresholds)
+    cost = next((loss.cost for loss in losses if loss.cost is not None), range(len(candidates), 0, -1))
+    costs = tuple(map(float, map(cost, candidates) if callable(cost) else cost))
+    if len(costs) != len(candidates) or not np.isfinite(costs).all():
+        raise InputError(f"cost must give one finite number for each of the {len(candidates)} candidates.")
+    return Custom((), candidates, costs)

@@ -1,0 +1,97 @@
+"""Binary decisions: flag the rows with score ≥ threshold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert.data import Table, binary_labels
+from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, count_from
+from shiftcert.rules.grid import locate
+from shiftcert.rules.risks import EVERY, Constraint
+
+
+class FlagLosses(Losses):
+    """Each quantity is a look-up in a 2 × 2 table of decision and label. The response is the label."""
+
+    predictions_cut = True
+    cuts: Ints
+
+    def __init__(self, constraint: Constraint, scored: "ScoredFlags", grid: Floats) -> None:
+        super().__init__(constraint)
+        self.scored, self.cuts = scored, locate(grid, scored.scores)
+        self.event = np.array(constraint.risk.event, dtype=float)
+        self.z = (np.array(constraint.risk.loss) - self.alpha) * self.event
+        self.conditional = constraint.risk.event != EVERY
+
+    def _flagged(self, rows: Rows, at: Ints) -> Ints:
+        return (at[:, None] < self.cuts[rows]).astype(np.intp)
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        cell = 2 * self._flagged(rows, at) + self.scored.truth[rows]
+        return self.z.take(cell), self.event.take(cell) if self.conditional else 1.0
+
+    def worst(self, rows: Rows, at: Ints) -> Block:
+        return self.z.max(axis=1).take(self._flagged(rows, at))
+
+    def spread(self, rows: Rows, at: Ints) -> Block:
+        return np.ptp(self.z, axis=1).take(self._flagged(rows, at))
+
+    def response(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        return self.scored.truth[rows][None].astype(float), 1.0
+
+    def chance(self, rows: Rows, at: Ints) -> Floats:
+        scores = self.scored.scores[rows][None]
+        # Scores on any other scale are squashed gently, and the label model finds their slope.
+        return scores if self.scored.probabilities else 0.5 + 0.5 * scores / (1 + np.abs(scores))
+
+    def expected(self, rows: Rows, at: Ints, response: Floats, mass: Block) -> tuple[Floats, Block]:
+        flagged = self._flagged(rows, at)
+
+        def mean(cells: Floats) -> Floats:
+            return cells[:, 0].take(flagged) + (cells[:, 1] - cells[:, 0]).take(flagged) * response
+
+        return mean(self.z), mean(self.event) if self.conditional else 1.0
+
+
+class ScoredFlags(Scored):
+    landmarks_need_labels = False
+
+    def __init__(self, scores: Floats, positive: Bools | None, probabilities: bool) -> None:
+        self.scores, self.probabilities = scores, probabilities
+        self.truth = np.empty(0, dtype=bool) if positive is None else positive
+
+    def landmarks(self, rows: Rows) -> Floats:
+        return self.scores[rows]
+
+    def losses(self, constraint: Constraint, grid: Floats) -> Losses:
+        return FlagLosses(constraint, self, grid)
+
+    def cost(self, grid: Floats) -> Floats:
+        return count_from(self.scores, grid) / len(self.scores)
+
+    def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
+        return grid > self.scores.max() if constraint.risk.safe == "high" else grid <= self.scores.min()
+
+
+@dataclass(frozen=True)
+class Flag(Rule):
+    kind = "flag"
+    price = "flag rate"
+
+    probabilities: bool
+    """Whether the scores lie in [0, 1]."""
+
+    def read(self, table: Table, labels: Labels | None) -> ScoredFlags:
+        positive = None
+        if labels:
+            column = table.require(labels.column, "label")
+            positive = binary_labels(table, column, labels.positive, strict=labels.strict)
+        return ScoredFlags(table.numbers(*self._present(table)), positive, self.probabilities)
+
+    def decide(self, table: Table, threshold: Any) -> Bools:
+        return self.read(table, None).scores >= np.ravel(threshold)
+
+    def describe(self, threshold: Any) -> str:
+        return f"Flag the rows with {self.columns[0]} ≥ {threshold!r}"

@@ -1,0 +1,90 @@
+"""Candidate thresholds."""
+
+from typing import Any
+
+import numpy as np
+
+from shiftcert._arrays import Floats, Ints
+from shiftcert.errors import InputError
+
+MAX_CANDIDATES = 100_000
+
+
+def given_grid(thresholds: Any) -> Floats:
+    """The user's thresholds, sorted and distinct."""
+    try:
+        grid = np.unique(np.asarray(thresholds, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"thresholds must be numbers: {error}.") from error
+    if np.isnan(grid).any():
+        raise InputError("thresholds holds NaN. Give numbers only.")
+    return grid
+
+
+def check_size(candidates: int) -> None:
+    if not 1 <= candidates <= MAX_CANDIDATES:
+        raise InputError(f"thresholds has {candidates:,} candidates. Give from 1 to {MAX_CANDIDATES:,}.")
+
+
+def default_grid(
+    landmarks: Floats, size: int, *, complete: bool, focus: tuple[float, float] = (0, 1)
+) -> Floats:
+    """About `size` thresholds between the landmarks, most of them among the quantiles in `focus`.
+
+    Quantiles are spaced evenly in the arcsine scale, in which a rate's standard error is constant, so rare
+    rates get fine steps. Unless the landmarks are `complete`, the tested rows' own will fall between and
+    beyond them, and the grid does too.
+    """
+    ordered = np.sort(landmarks)
+    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    if complete and len(distinct) <= size:
+        inner = _between(distinct[:-1], distinct[1:], 0.5)
+    else:
+        angles = np.arcsin(np.sqrt(focus))
+        steps = np.concatenate([np.linspace(0, np.pi / 2, size // 4), np.linspace(*angles, size - size // 4)])
+        place = np.sin(steps if focus != (0, 1) else np.linspace(0, np.pi / 2, size)) ** 2 * (
+            len(ordered) - 1
+        )
+        below = ordered[place.astype(int)]
+        above = distinct[np.minimum(np.searchsorted(distinct, below) + 1, len(distinct) - 1)]
+        inner = _between(below, above, 0.5 if complete else place % 1)
+    beyond = _beyond(distinct, 1 if complete else max(size // 20, 1))
+    return np.unique(np.concatenate([inner, distinct[:1], beyond]))
+
+
+def _between(below: Floats, above: Floats, share: Floats | float) -> Floats:
+    """The number with the fewest digits near the wanted point, so that thresholds read well."""
+    gap = above - below
+    with np.errstate(all="ignore"):
+        unit = 10.0 ** (1 - np.floor(np.log10(gap)) + (0 if isinstance(share, float) else 1))
+        point = below + np.clip(share, 0.01, 0.99) * gap
+        rounded = np.round(point * np.maximum(unit, 1)) / np.maximum(unit, 1)
+    return np.where((below < rounded) & (rounded < above), rounded, np.where(below < point, point, above))
+
+
+def _beyond(distinct: Floats, count: int) -> Floats:
+    """Thresholds past both ends, at growing distances. Values in [0, 1] get thresholds in that range."""
+    low, high = distinct[0], distinct[-1]
+    if count == 1:
+        return np.array([np.nextafter(high, np.inf)])
+    if low >= 0 and high <= 1:
+        shrink = np.geomspace(0.95, 1e-6, count) ** np.linspace(0, 1, count + 1)[1:]
+        return np.concatenate([low * shrink, 1 - (1 - high) * shrink, [np.nextafter(1, 2)], [2, 5, 10]])
+    reach = (high - low or abs(high)) * np.geomspace(0.01, 30, count)
+    return np.concatenate([low - reach, high + reach])
+
+
+def locate(grid: Floats, values: Floats) -> Ints:
+    """For each value, the number of thresholds at or below it: `searchsorted(grid, values, "right")`.
+
+    All values take each step of the binary search together, which spares the mispredicted branches that make
+    NumPy's own search several times slower on values in random order.
+    """
+    depth = len(grid).bit_length()
+    padded = np.concatenate([[np.nan], grid, np.full(2**depth - len(grid), np.nan)])
+    flat, found = values.reshape(-1), np.zeros(values.size, dtype=np.intp)
+    for start in range(0, len(flat), 1 << 14):
+        piece, place = flat[start : start + (1 << 14)].astype(float), found[start : start + (1 << 14)]
+        for step in (1 << level for level in reversed(range(depth))):
+            place += step * (padded[step:].take(place, mode="wrap") <= piece)
+    return found.reshape(values.shape)

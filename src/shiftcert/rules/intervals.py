@@ -1,0 +1,75 @@
+"""Regression intervals: [lower − threshold·spread, upper + threshold·spread]."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftcert._arrays import Floats, Ints, Rows
+from shiftcert.data import Table
+from shiftcert.errors import InputError
+from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
+from shiftcert.rules.risks import Constraint
+
+
+class IntervalLosses(Losses):
+    """The loss is 1 until the threshold reaches the row's residual."""
+
+    cuts: Ints
+
+    def __init__(self, constraint: Constraint, residuals: Floats, grid: Floats) -> None:
+        super().__init__(constraint)
+        self.cuts = np.searchsorted(grid, residuals)
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        return (at[:, None] < self.cuts[rows]) - self.alpha, 1.0
+
+
+class ScoredIntervals(Scored):
+    def __init__(self, lower: Floats, upper: Floats, spread: Floats, truth: Floats | None) -> None:
+        self.scores, self.lower, self.upper, self.spread = (lower + upper) / 2, lower, upper, spread
+        self.residuals = np.empty(0) if truth is None else np.maximum(lower - truth, truth - upper) / spread
+
+    def landmarks(self, rows: Rows) -> Floats:
+        return self.residuals[rows]
+
+    def losses(self, constraint: Constraint, grid: Floats) -> Losses:
+        return IntervalLosses(constraint, self.residuals, grid)
+
+    def cost(self, grid: Floats) -> Floats:
+        return np.maximum(np.mean(self.upper - self.lower) + 2 * grid * self.spread.mean(), 0)
+
+
+@dataclass(frozen=True)
+class Interval(Rule):
+    """`columns` holds one prediction or a pair of quantiles, and then the spread if `scaled`."""
+
+    kind = "interval"
+    price = "mean width"
+
+    scaled: bool
+
+    def read(self, table: Table, labels: Labels | None) -> ScoredIntervals:
+        ends = [table.numbers(name) for name in self._present(table)]
+        spread = ends.pop() if self.scaled else np.ones(len(table))
+        if spread.min() <= 0:
+            row = int(np.argmax(spread <= 0))
+            raise InputError(
+                f"Column {self.columns[-1]!r} of the {table.role} is {spread[row]:g} in row {row + 1}. "
+                "A spread must be above zero: add a small constant to it."
+            )
+        truth = table.numbers(table.require(labels.column, "label")) if labels else None
+        return ScoredIntervals(ends[0], ends[-1], spread, truth)
+
+    def decide(self, table: Table, threshold: Any) -> Floats:
+        """Each row's lower and upper end."""
+        scored = self.read(table, None)
+        margin = np.ravel(threshold) * scored.spread
+        return np.column_stack([scored.lower - margin, scored.upper + margin])
+
+    def describe(self, threshold: Any) -> str:
+        ends = self.columns[:-1] if self.scaled else self.columns
+        margin = f"{threshold!r} × {self.columns[-1]}" if self.scaled else repr(threshold)
+        if len(ends) == 1:
+            return f"Predict the interval {ends[0]} ± {margin}"
+        return f"Predict the interval from {ends[0]} to {ends[1]}, widened at each end by {margin}"

@@ -1,0 +1,167 @@
+"""Decisions from class scores: prediction sets, multi-label sets, and answering or abstaining."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert.data import Table, binary_labels, canonical
+from shiftcert.errors import InputError
+from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, class_columns, count_from
+from shiftcert.rules.flags import FlagLosses, ScoredFlags
+from shiftcert.rules.grid import locate
+from shiftcert.rules.risks import AT_MOST, Constraint
+
+CELLS_AT_ONCE = 1 << 18
+
+
+def share_below(scores: Floats, mass: Floats, thresholds: Floats) -> Floats:
+    """For each threshold and row, the share of the row's mass on classes that score below the threshold."""
+    order = np.argsort(thresholds)
+    size, shares = len(order) + 1, np.empty((len(order), len(scores)))
+    bins = locate(thresholds[order], scores) + size * np.arange(len(scores))[:, None]
+    below = np.bincount(bins.ravel(), mass.ravel(), size * len(scores)).reshape(-1, size).cumsum(axis=1)
+    shares[order] = (below[:, :-1] / np.maximum(below[:, -1:], np.finfo(float).tiny)).T
+    return shares
+
+
+class SetLosses(Losses):
+    """The loss is 1 when the true class scores below the threshold."""
+
+    def __init__(self, constraint: Constraint, scored: "ScoredSets", grid: Floats) -> None:
+        super().__init__(constraint)
+        self.scored, self.grid = scored, grid
+        if scored.truth.ndim == 1:
+            self.cuts = locate(grid, scored.landmarks(slice(len(scored.truth))))
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        assert self.cuts is not None
+        return (at[:, None] >= self.cuts[rows]) - self.alpha, 1.0
+
+    def chance(self, rows: Rows, at: Ints) -> Floats:
+        scores = self.scored.scores[rows]
+        mass = scores if self.scored.probabilities else np.exp(scores - scores.max(axis=1, keepdims=True))
+        return share_below(scores, mass, self.grid[at])
+
+
+class MultiLabelLosses(SetLosses):
+    """The loss is the share of a row's true labels that score below the threshold, among rows with any."""
+
+    conditional = True
+    binary = False
+
+    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
+        truth = self.scored.truth[rows]
+        event = truth.any(axis=1).astype(float)
+        return (share_below(self.scored.scores[rows], truth, self.grid[at]) - self.alpha) * event, event
+
+
+class ScoredSets(Scored):
+    """`truth` holds each row's class index, or for multi-label rows a mark for each class."""
+
+    def __init__(self, rule: "Sets", scores: Floats, truth: NDArray[Any]) -> None:
+        self.scores, self.truth = scores, truth
+        self.classes, self.probabilities = [canonical(name) for name in rule.classes], rule.probabilities
+
+    def landmarks(self, rows: Rows) -> Floats:
+        if self.truth.ndim == 2:
+            return self.scores[rows][self.truth[rows]].astype(float)
+        return self.scores[np.arange(len(self.truth))[rows], self.truth[rows]].astype(float)
+
+    def losses(self, constraint: Constraint, grid: Floats) -> Losses:
+        return (SetLosses if self.truth.ndim == 1 else MultiLabelLosses)(constraint, self, grid)
+
+    def class_losses(self, constraint: Constraint, grid: Floats, name: str) -> Losses:
+        """Within one class, miscoverage is the false negative rate of flagging by that class's score."""
+        index = self.classes.index(name)
+        flags = ScoredFlags(self.scores[:, index].astype(float), self.truth == index, self.probabilities)
+        return FlagLosses(replace(constraint, risk=AT_MOST["fnr"]), flags, grid)
+
+    def cost(self, grid: Floats) -> Floats:
+        pieces = np.array_split(self.scores, 1 + self.scores.size // CELLS_AT_ONCE)
+        return np.sum([count_from(piece.ravel(), grid) for piece in pieces], axis=0) / len(self.scores)
+
+    def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
+        return grid <= self.scores.min()
+
+
+@dataclass(frozen=True)
+class Sets(Rule):
+    kind = "set"
+    price = "mean set size"
+
+    classes: tuple[str, ...]
+    probabilities: bool
+
+    def read(self, table: Table, labels: Labels | None) -> Scored:
+        truth = self._truth(table, labels) if labels else np.empty(0, dtype=np.intp)
+        return ScoredSets(self, table.matrix(self._present(table)), truth)
+
+    def _truth(self, table: Table, labels: Labels) -> NDArray[Any]:
+        return self.true_classes(table, labels.column)
+
+    def true_classes(self, table: Table, label: str) -> Ints:
+        column = table.require(label, "label")
+        found = table.categories(column)
+        place = {canonical(name): index for index, name in enumerate(self.classes)}
+        truth = np.array([place.get(level, -1) for level in found.levels])[found.codes]
+        if truth.min() < 0:
+            row = int(truth.argmin())
+            raise InputError(
+                f"Column {column!r} of the {table.role} has the class {found.spellings[found.codes[row]]!r} in row "
+                f"{row + 1}, but no score column is named after it. The score columns' classes are "
+                f"{', '.join(self.classes[:30])}. Name each score column after its label."
+            )
+        return truth
+
+    def decide(self, table: Table, threshold: Any) -> NDArray[Any]:
+        """A mark for each row and class. `threshold` may also hold one value for each class."""
+        return table.matrix(self._present(table)) >= np.asarray(threshold, dtype=np.float64)
+
+    def describe(self, threshold: Any) -> str:
+        return f"Keep the classes with score ≥ {threshold!r}"
+
+
+@dataclass(frozen=True)
+class MultiLabel(Sets):
+    kind = "multilabel"
+
+    def label_columns(self, table: Table, label: str) -> list[str]:
+        found = {canonical(name): column for name, column in class_columns(table, label, "label").items()}
+        if odd := found.keys() ^ {canonical(name) for name in self.classes}:
+            raise InputError(
+                f"The class {min(odd)!r} needs both a score and a label column, and has only one."
+            )
+        return [found[canonical(name)] for name in self.classes]
+
+    def _truth(self, table: Table, labels: Labels) -> NDArray[Any]:
+        columns = self.label_columns(table, labels.column)
+        return np.column_stack(
+            [binary_labels(table, name, labels.positive, strict=False) for name in columns]
+        )
+
+
+@dataclass(frozen=True)
+class Selective(Sets):
+    """Answering is flagging by the top score, with the rows whose top class is right as the positives."""
+
+    kind = "selective"
+    price = "share answered"
+
+    def read(self, table: Table, labels: Labels | None) -> Scored:
+        scores = table.matrix(self._present(table))
+        right = self._truth(table, labels) == scores.argmax(axis=1) if labels else None
+        return ScoredFlags(scores.max(axis=1).astype(float), right, self.probabilities)
+
+    def decide(self, table: Table, threshold: Any) -> NDArray[Any]:
+        """The top class, or None to abstain."""
+        scores = table.matrix(self._present(table))
+        answers = np.array([*self.classes, None], dtype=object)
+        return answers[
+            np.where(scores.max(axis=1).astype(float) >= np.ravel(threshold), scores.argmax(axis=1), -1)
+        ]
+
+    def describe(self, threshold: Any) -> str:
+        return f"Answer with the top class when its score is ≥ {threshold!r}, and otherwise abstain"

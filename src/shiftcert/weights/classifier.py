@@ -1,0 +1,70 @@
+"""Weights from a classifier that tells target rows from source rows: stack, calibrate, balance."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from shiftcert._arrays import Bools, Floats
+from shiftcert.weights.design import MAX_LEVELS, Design
+from shiftcert.weights.logistic import fit_tilt, logit, predict
+from shiftcert.weights.overlap import Overlap
+from shiftcert.weights.sample import Pair
+from shiftcert.weights.stack import Task, choose_terms, stacked_log_odds
+
+
+def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tuple[Floats, str]:
+    """Every row's weight, ∞ where only target rows lie, and the column that tells the tables apart best."""
+    design, settings = pair.design, pair.settings
+    covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
+    rows = np.flatnonzero(covered)
+    regions = [np.bincount(region, minlength=design.n_rows).astype(float) for region in overlap.thin]
+    task = Task(design, rows, (rows >= design.n_source).astype(float), pair.folds, regions)
+    terms = choose_terms(task)
+    if learner is None:
+        log_odds = stacked_log_odds(task, terms, settings.seed, settings.n_jobs)
+    else:
+        log_odds = logit(pair.cross_fit(learner, rows, task.response, []))
+    weights = np.full(design.n_rows, np.inf)
+    weights[rows] = calibrated_odds(log_odds[rows], rows >= design.n_source)
+    return balanced(weights, terms.values, design), design.columns[terms.promising[0]].name
+
+
+def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
+    """Target rows per source row, in the steps of an isotonic regression on the score."""
+    _, step, counts = np.unique(score, return_inverse=True, return_counts=True)
+    chance = isotonic_regression(np.bincount(step, is_target) / counts, weights=counts).x
+    with np.errstate(divide="ignore"):
+        return (chance / (1 - chance))[step]
+
+
+def balanced(weights: Floats, terms: Floats, design: Design) -> Floats:
+    """Tilt the weights until the weighted source matches the covered target in the mean of every term.
+
+    A regularised classifier undershoots a shift that is spread over many columns, and that bias does not
+    average out. Balancing removes it, and it needs no held-out rows, since it sees no labels.
+    """
+    n_source, finite = design.n_source, np.isfinite(weights)
+    mass = np.where(finite, n_source / (design.n_rows - n_source), 0.0)[n_source:]
+    if not mass.any():
+        return weights
+    weights = weights * (mass.sum() / weights[:n_source].sum())
+    penalty = np.append(1e-6, np.full(len(terms) - 1, 10.0))
+    beta = fit_tilt(terms[:, :n_source], weights[:n_source], predict(mass, terms[:, n_source:].T), penalty)
+    weights *= np.exp(predict(beta, terms).clip(-50, 50))
+    for column in design.columns:
+        if column.categorical and len(column.counts) > MAX_LEVELS:
+            weights *= _level_factors(column.ranks, weights[:n_source], mass)
+    return weights * (mass.sum() / weights[:n_source].sum())
+
+
+def _level_factors(levels: Any, weights: Floats, mass: Floats) -> Floats:
+    """Balance each level of a column with too many for terms, as far as the levels differ beyond chance."""
+    n_source, size = len(weights), levels.max() + 1
+    has, wants = np.bincount(levels[:n_source], weights, size), np.bincount(levels[n_source:], mass, size)
+    noise = np.sum(weights**2) + np.sum(mass**2)
+    excess = np.sum((wants - has) ** 2 / (wants + has + 1e-300)) / (
+        noise / weights.sum() * np.count_nonzero(has) / 2
+    )
+    prior = np.clip(1 / max(excess - 1, 1e-3), 0.25, None)
+    return ((wants + prior) / (has + prior))[levels]

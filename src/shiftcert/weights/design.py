@@ -1,0 +1,98 @@
+"""Features as the models see them: by rank, so that units, skew and outliers do not matter."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from shiftcert._arrays import Floats, Ints
+from shiftcert.data import Features
+
+MAX_LEVELS = 40
+"""The most frequent levels of a column get a term each."""
+COARSE = 12
+"""Bins for each column when pairs of columns are searched."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each row's place among the distinct values: numbers by size, categories by frequency, missing last."""
+
+    name: str
+    ranks: Ints
+    counts: Ints
+    categorical: bool
+    missing: bool
+
+    @classmethod
+    def of(cls, name: str, values: Floats, categorical: bool) -> "Column":
+        distinct, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+        if categorical:
+            order = np.argsort(-counts, kind="stable")
+            ranks, counts = np.argsort(order)[ranks], counts[order]
+        missing = not categorical and bool(np.isnan(distinct[-1]))
+        return cls(name, ranks.astype(np.int32), counts, categorical, missing)
+
+    @cached_property
+    def quantiles(self) -> Floats:
+        """The mid-quantile of each distinct value, and 0.5 for missing."""
+        seen = self.counts[: len(self.counts) - self.missing]
+        return np.append((seen.cumsum() - seen / 2) / max(seen.sum(), 1), [0.5] * self.missing)
+
+    @cached_property
+    def bins(self) -> Ints:
+        """The coarse bin of each distinct value. Bins rise with rank."""
+        if self.categorical or len(self.counts) <= COARSE:
+            return np.minimum(np.arange(len(self.counts)), COARSE - 1)
+        bins = (self.quantiles * (COARSE - self.missing)).astype(np.intp)
+        bins[len(bins) - self.missing :] = COARSE - 1
+        return bins
+
+    def terms(self) -> list[Floats]:
+        """Functions of the column for a linear model, each as its value at every distinct value."""
+        places = np.arange(len(self.counts))
+        if self.categorical:
+            return [2.0 * (places == level) for level in places[:MAX_LEVELS] if self.counts[level] >= 5]
+        return [ndtri(self.quantiles).clip(-3, 3)] + [2.0 * (places == places[-1])] * self.missing
+
+
+@dataclass(frozen=True)
+class Design:
+    """The source's rows and then the target's."""
+
+    columns: tuple[Column, ...]
+    n_source: int
+    n_rows: int
+
+    @classmethod
+    def of(cls, features: Features) -> "Design":
+        """Columns are ordered by their content, so that their names and their order change nothing."""
+        parts = zip(features.names, features.values.T, features.levels, strict=True)
+        columns = [Column.of(name, values, levels is not None) for name, values, levels in parts]
+        varying = sorted((c for c in columns if len(c.counts) > 1), key=lambda c: c.ranks[:500].tolist())
+        return cls(tuple(varying), features.n_source, len(features.values))
+
+    @cached_property
+    def linear(self) -> tuple[Floats, Ints]:
+        """The centred terms of all columns as a terms × rows array, and each term's column."""
+        terms = [(index, term) for index, column in enumerate(self.columns) for term in column.terms()]
+        values = np.empty((len(terms), self.n_rows), dtype=np.float32)
+        for row, (index, term) in zip(values, terms, strict=True):
+            column = self.columns[index]
+            (term - term @ column.counts / self.n_rows).astype(np.float32).take(column.ranks, out=row)
+        return values, np.array([index for index, _ in terms], dtype=np.intp)
+
+    def for_trees(self, indices: Ints, rows: Ints) -> list[Floats]:
+        """Columns cut into at most 64 ordered steps, with missing as a step of its own."""
+        steps = []
+        for column in (self.columns[index] for index in indices):
+            places = np.arange(len(column.counts), dtype=float)
+            step = (
+                np.minimum(places, 63)
+                if column.categorical or len(places) <= 64
+                else column.quantiles * 63 // 1
+            )
+            step[len(step) - column.missing :] = 63
+            steps.append(step.take(column.ranks[rows]))
+        return steps

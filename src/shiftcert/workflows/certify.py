@@ -1,0 +1,106 @@
+"""The main job."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from shiftcert.certificate import Certificate
+from shiftcert.settings import Settings
+from shiftcert.weights.estimate import weigh
+from shiftcert.workflows.inputs import read_job
+from shiftcert.workflows.issue import issue
+from shiftcert.workflows.layout import lay_out
+from shiftcert.workflows.selection import examine, with_root
+
+
+def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], None]) -> Certificate:
+    """Read → weigh → form evidence → test → select → certificate."""
+    progress("Reading the tables")
+    job = read_job(source, target, settings)
+
+    progress("Checking overlap and weighing the source")
+    weights = weigh(job.source.table, job.pair, settings, ignore_shift=not job.method.weighted)
+
+    progress("Testing the candidates")
+    layout = lay_out(job, weights)
+    if settings.selection == "root":
+        layout = with_root(job, weights, layout)
+    families = job.families()
+    findings = [examine(job, goals, weights, layout, settings.delta / len(families)) for goals in families]
+
+    progress("Writing the certificate")
+    return issue(job, weights, layout, findings)
+
+
+def certify(
+    source: Any,
+    target: Any = None,
+    *,
+    at_most: Mapping[Any, float] | None = None,
+    at_least: Mapping[Any, float] | None = None,
+    confidence: float = 0.95,
+    score: str | Sequence[str] = "score",
+    label: str = "label",
+    positive: Any = None,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    weights: str | None = None,
+    weight_bound: float | None = None,
+    weight_model: Any = "classifier",
+    method: str = "augmented",
+    thresholds: Any = None,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+    **options: Any,
+) -> Certificate:
+    """Find the most useful threshold whose risks on the target are within their levels, or say why there is none.
+
+    Parameters
+    ----------
+    source, target
+        Labelled and unlabelled rows: a pandas, Polars or Arrow table, a dict of arrays, or a path.
+        Without a target or weights, the guarantee is about the source.
+    at_most, at_least
+        Each risk's level, such as `{"fpr": 0.05}` or `{"recall": 0.8}`. A key may be a `Loss`.
+    confidence
+        The chance that the certificate is right, 1 − δ.
+    score
+        The score column. For sets, a pattern such as `"score_*"`. For intervals, a prediction or two quantiles.
+    label, positive
+        The label column, and the positive class.
+    features, ignore
+        The columns that describe the shift: by default all shared ones but the label and the weights.
+    weights, weight_bound
+        A column of known density ratios, and their bound.
+    weight_model
+        `"classifier"`, `"kmm"`, `"vfkmm"` or a scikit-learn classifier.
+    method
+        `"augmented"`, `"ltt"` (ignores the shift), `"ltt-iw"`, `"ltt-rs"`, `"one-step"` or `"tmle"`.
+    thresholds
+        The candidates. The default grid is fine where the answer lies, and falls between tied scores.
+    seed
+        The same input and seed give the same certificate.
+    progress
+        Hears a few words as each stage begins.
+    **options
+        `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`, `starts`,
+        `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`, `weight_smoothness`,
+        `outcome_model`, `per_threshold`, `folds`, `encoding`, `max_target_rows` and `n_jobs`:
+        see docs/reference.md.
+
+    Raises
+    ------
+    InputError
+        For bad input. A refusal is no error: it is a certificate with `certified == False`.
+
+    Examples
+    --------
+    >>> rows = {"score": [i / 200 for i in range(200)], "label": [0] * 180 + [1] * 20}
+    >>> certify(rows, at_most={"fpr": 0.05}).threshold
+    0.8775
+    """
+    named = {
+        name: value
+        for name, value in locals().items()
+        if name not in ("source", "target", "progress", "options")
+    }
+    return run(source, target, Settings.of(named | options), progress or (lambda stage: None))

@@ -1,0 +1,135 @@
+"""The figures that a certificate reports beside its decision. None of them affects the decision."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from shiftcert._arrays import Floats
+from shiftcert._random import stream
+from shiftcert.certificate import Balance, Price, RiskResult, Shift
+from shiftcert.certificate.records import Numbers
+from shiftcert.data import shared_features
+from shiftcert.methods import METHODS, Evidence, Problem
+from shiftcert.methods.sweep import Sample
+from shiftcert.rules.base import count_from
+from shiftcert.settings import Settings
+from shiftcert.weights.estimate import Weights, some_rows
+from shiftcert.weights.sample import Pair
+from shiftcert.workflows.inputs import Goal, Job
+from shiftcert.workflows.layout import Layout
+from shiftcert.workflows.refusal import closest, risk_curve
+from shiftcert.workflows.selection import Finding, examine
+
+SAMPLED_ROWS = 4000
+SHOWN_FEATURES = 20
+
+
+def numbers(values: Floats) -> Numbers:
+    return tuple(None if value != value else value for value in values.tolist())
+
+
+def risk_results(finding: Finding) -> list[RiskResult]:
+    at = closest(finding) if finding.chosen is None else finding.chosen
+    parts = zip(finding.goals, finding.problems, finding.evidence, strict=True)
+    return [_risk_result(finding, goal, problem, evidence, at) for goal, problem, evidence in parts]
+
+
+def _risk_result(finding: Finding, goal: Goal, problem: Problem, evidence: Evidence, at: int) -> RiskResult:
+    constraint, certified = goal.constraint, finding.chosen is not None
+    upper = evidence.upper(at, finding.delta)
+    # The search for the bound errs upward, and the test has already shown that it is not above zero.
+    upper = min(upper, 0.0) if certified else upper
+    band = evidence.excess - ndtri(finding.delta) * evidence.stderr
+    band += max(upper - band[at], 0)
+    band[at] = upper
+    estimates, bounds = (
+        numbers(constraint.mirror(risk_curve(goal, each, evidence.mass))) for each in (evidence.excess, band)
+    )
+    return RiskResult(
+        name=constraint.name,
+        title=constraint.risk.title,
+        group=goal.group,
+        level=float(constraint.level),
+        at_least=constraint.at_least,
+        estimate=estimates[at],
+        bound=bounds[at],
+        p_value=float(evidence.p_values.exact(np.array([at]))[0]),
+        weight_margin=_weight_margin(problem, evidence, at, upper) if certified else None,
+        label_margin=_label_margin(problem, at, upper) if certified else None,
+        estimates=estimates,
+        bounds=bounds,
+        passed=tuple(finding.passed.tolist()),
+    )
+
+
+def _weight_margin(problem: Problem, evidence: Evidence, at: int, upper: float) -> float | None:
+    """Weights off by Γ multiply the positive terms P and the test's width W by Γ, and divide the negative N by it."""
+    if problem.weights.origin == "none":
+        return None
+    terms = evidence.source.values(np.array([at]))[0]
+    positive = np.maximum(terms, 0).mean()
+    rising, falling = positive + max(upper - evidence.excess[at], 1e-12), positive - terms.mean()
+    rest = upper - rising + falling
+    root = (np.sqrt(rest**2 + 4 * rising * falling) - rest) / (2 * rising)
+    return float(problem.settings.weight_margin * max(root, 1))
+
+
+def _label_margin(problem: Problem, at: int, upper: float) -> float:
+    """A change ε in P(y | x) adds ε times the target mean of z's spread."""
+    losses, weights = problem.source, problem.weights.source
+    spread = Sample(
+        lambda rows, at: (weights[rows] * losses.spread(rows, at), 1.0), problem.source_rows.tested, 1
+    )
+    mean = spread.values(np.array([at])).mean()
+    return float(min(problem.settings.label_margin + (-upper / mean if mean > 0 else 1), 1))
+
+
+def prices(job: Job, weights: Weights, grid: Floats) -> tuple[Price, ...]:
+    """The rule's own price, on the target's rows if there are any, and for flags the weighted recall."""
+    found = [Price(job.rule.price, numbers((job.target or job.source).scored.cost(grid)))]
+    scored = job.source.scored
+    if job.rule.kind == "flag" and (total := weights.source[scored.truth].sum()) > 0:
+        caught = count_from(scored.scores[scored.truth], grid, weights.source[scored.truth])
+        found.append(Price("estimated recall", numbers(caught / total)))
+    return tuple(found)
+
+
+def shift(job: Job, weights: Weights, layout: Layout) -> Shift | None:
+    if weights.origin == "none":
+        return None
+    counts, edges = np.histogram(weights.source, bins=40, range=(0, weights.source.max()))
+    return Shift(
+        weights=weights.origin,
+        uncovered_columns=weights.columns if weights.uncovered else (),
+        largest_weight=float(edges[-1]),
+        weight_edges=tuple(edges.tolist()),
+        weight_counts=tuple(counts.tolist()),
+        balance=() if job.pair is None else _balance(job.pair, weights.source),
+        naive=None if job.settings.per_group else _naive(job, layout),
+    )
+
+
+def _naive(job: Job, layout: Layout) -> int | None:
+    plain = replace(job, method=METHODS["ltt"], settings=Settings(thresholds=job.settings.thresholds))
+    return examine(
+        plain, job.goals, Weights(np.ones(len(job.source.table))), layout, job.settings.delta
+    ).chosen
+
+
+def _balance(pair: Pair, weights: Floats) -> tuple[Balance, ...]:
+    """Kolmogorov's distance for numbers, and total variation for categories."""
+    rng = stream(pair.settings.seed, "balance")
+    source, target = (some_rows(len(table), SAMPLED_ROWS, rng) for table in (pair.source, pair.target))
+    features = shared_features(pair.source, pair.target, pair.names, source, target)
+    masses = [
+        np.append(each / (each.sum() or 1), np.full(len(target), -1 / len(target)))
+        for each in (np.ones(len(source)), weights[source])
+    ]
+    found = []
+    for name, values, levels in zip(features.names, features.values.T, features.levels, strict=True):
+        ranks = np.unique(values, return_inverse=True)[1]
+        gaps = [np.bincount(ranks, mass) for mass in masses]
+        before, after = (np.abs(gap).sum() / 2 if levels else np.abs(gap.cumsum()).max() for gap in gaps)
+        found.append(Balance(name, float(before), float(after)))
+    return tuple(sorted(found, key=lambda each: -each.before)[:SHOWN_FEATURES])

@@ -1,0 +1,132 @@
+"""From findings to a certificate: its assumptions in plain words, and what it takes to reproduce it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from shiftcert._version import __version__
+from shiftcert.certificate import Certificate, Provenance, Rows
+from shiftcert.data import Table, positive_label
+from shiftcert.rules import Loss
+from shiftcert.rules.custom import Custom
+from shiftcert.weights.estimate import Weights
+from shiftcert.workflows import figures
+from shiftcert.workflows.inputs import Job
+from shiftcert.workflows.layout import Layout
+from shiftcert.workflows.refusal import explain
+from shiftcert.workflows.selection import Finding
+
+
+def issue(job: Job, weights: Weights, layout: Layout, findings: list[Finding]) -> Certificate:
+    settings = job.settings
+    failed = next((finding for finding in findings if finding.chosen is None), None)
+    notes = [note for finding in findings for each in finding.evidence for note in each.approximations]
+    approximations = [*_about_estimated_weights(job, weights), *dict.fromkeys(notes)]
+    chosen = [
+        (f.goals[0].group if settings.per_group else None, f.chosen) for f in findings if f.chosen is not None
+    ]
+    return Certificate(
+        rule=job.rule,
+        confidence=float(settings.confidence),
+        method=settings.method,
+        guarantee="asymptotic" if approximations else "finite-sample",
+        population="source" if weights.origin == "none" else "target",
+        assumptions=(*_assumptions(job, weights), *approximations),
+        refusal=explain(failed, weights) if failed else None,
+        risks=tuple(result for finding in findings for result in figures.risk_results(finding)),
+        candidates=job.rule.candidates if isinstance(job.rule, Custom) else tuple(layout.grid.tolist()),
+        chosen=() if failed else tuple(chosen),
+        by=settings.label if job.by_class else settings.by,
+        effective_sample_size=weights.effective_rows,
+        uncovered_share=weights.uncovered,
+        prices=figures.prices(job, weights, layout.grid),
+        shift=figures.shift(job, weights, layout),
+        provenance=_provenance(job),
+    )
+
+
+def _assumptions(job: Job, weights: Weights) -> list[str]:
+    settings = job.settings
+    found = [
+        "The model was not trained or tuned on the source rows.",
+        "Rows are independent draws from their population.",
+    ]
+    if settings.unit:
+        found[1] = (
+            f"The values of {settings.unit!r} are independent draws. One row of each was used, so the risk is that "
+            "of a random row of a random one of them."
+        )
+    if weights.origin == "none":
+        found.append("The rule will serve the source's own population: no shift was corrected.")
+    if settings.label_margin:
+        found.append(
+            f"For rows that look alike, the label's chances change by at most {settings.label_margin:g}."
+        )
+    elif weights.origin != "none":
+        found.append(
+            "Rows that look alike have the same chances for their label in both populations (covariate shift)."
+        )
+    if weights.origin == "given":
+        found.append(f"Column {settings.weights!r} holds the true ratio of target to source density.")
+        if settings.weight_bound is not None:
+            found.append(f"No weight in the population is above {settings.weight_bound:g}.")
+    if settings.weight_margin > 1:
+        found.append(f"Each weight may be off by a factor of up to {settings.weight_margin:g}, and no more.")
+    if weights.origin != "none":
+        found.append(
+            f"The source covers the target, apart from {weights.uncovered:.1%} of it that counts as the worst case."
+            if weights.uncovered >= 0.0005
+            else "The source covers the target: every kind of target row can occur in it."
+        )
+    return found
+
+
+def _about_estimated_weights(job: Job, weights: Weights) -> list[str]:
+    if weights.origin != "estimated":
+        return []
+    if job.method.two_sample or job.method.asymptotic:
+        return [
+            "The weights are estimated. The product of their error and the label model's is small next to the noise."
+        ]
+    return ["The weights are estimated, and this method takes them to be exact."]
+
+
+def _provenance(job: Job) -> Provenance:
+    settings, source = job.settings, job.source.table
+    features = job.pair.names if job.pair and job.method.weighted else ()
+    labels = job.rule.label_columns(source, settings.label)
+
+    def rows(table: Table, own: list[str]) -> Rows:
+        names = [*job.rule.columns, *features, *own, settings.weights, settings.by, settings.unit]
+        found = {table.find(name) for name in names if name}
+        return Rows(len(table), table.total_rows, table.digest([name for name in found if name]))
+
+    positive = (
+        positive_label(source, labels[0], settings.positive) if job.rule.kind == "flag" else settings.positive
+    )
+    return Provenance(
+        version=__version__,
+        seed=int(settings.seed),
+        settings=tuple(
+            (name, _recorded(value)) for name, value in settings.chosen.items() if name != "n_jobs"
+        ),
+        label=settings.label,
+        positive=None if positive is None else str(positive),
+        features=features,
+        source=rows(source, labels),
+        target=rows(job.target.table, []) if job.target else None,
+    )
+
+
+def _recorded(value: Any) -> Any:
+    """A setting as an immutable plain value."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return tuple((_recorded(key), _recorded(item)) for key, item in value.items())
+    if isinstance(value, np.ndarray | list | tuple | range):
+        return tuple(map(_recorded, value)) if len(value) <= 50 else f"{len(value)} values"
+    return value.name if isinstance(value, Loss) else " ".join(repr(value).split())

@@ -1,0 +1,92 @@
+"""The pilot rows and the candidates. Whatever tunes a finite-sample test is kept from the rows it tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftcert._arrays import Floats
+from shiftcert._random import stream
+from shiftcert.methods import Split
+from shiftcert.methods.augmented import FEWEST_TARGET_ROWS
+from shiftcert.methods.units import MONOTONE
+from shiftcert.rules.custom import Custom
+from shiftcert.rules.grid import check_size, default_grid, given_grid
+from shiftcert.weights.estimate import Weights, some_rows
+from shiftcert.workflows.inputs import Job
+
+SOURCE_PILOT, TARGET_PILOT, PILOT_ROWS = 0.03, 0.025, 1000
+ORDERING_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Layout:
+    source: Split
+    target: Split
+    grid: Floats
+
+
+def tests_target_rows(job: Job, weights: Weights) -> bool:
+    return job.method.two_sample and weights.target is not None and len(weights.target) >= FEWEST_TARGET_ROWS
+
+
+def monotone_p_values(job: Job, weights: Weights) -> bool:
+    """Whether the p-values rise along the candidates for every sample, so that the grid cannot matter."""
+    settings = job.settings
+    return (
+        all(goal.constraint.risk.monotone for goal in job.goals)
+        and (settings.p_value or job.method.p_value) in MONOTONE
+        and not (tests_target_rows(job, weights) or weights.uncovered or settings.control_variate)
+    )
+
+
+def lay_out(job: Job, weights: Weights) -> Layout:
+    settings, n_source = job.settings, len(job.source.table)
+    n_target = len(job.target.table) if job.target else 0
+    exact = weights.origin != "estimated" and not job.method.asymptotic
+    tuned = exact and tests_target_rows(job, weights)
+    blind = settings.thresholds is None and exact and not isinstance(job.rule, Custom)
+    blind = blind and not (
+        monotone_p_values(job, weights) and settings.selection in ("auto", "fixed-sequence", "root")
+    )
+    on_target = job.target is not None and job.method.weighted and not job.source.scored.landmarks_need_labels
+    pilot = 0
+    if settings.control_variate or settings.selection == "split":
+        pilot = int(n_source * (0.5 if settings.control_variate else ORDERING_SHARE))
+    elif tuned or (blind and not on_target):
+        pilot = int(np.clip(SOURCE_PILOT * n_source, min(20, n_source // 10), PILOT_ROWS))
+    source = _split(n_source, max(pilot, blind and not on_target), "source", settings.seed)
+    held = int(np.clip(TARGET_PILOT * n_target, min(200, n_target // 5), PILOT_ROWS))
+    target = _split(n_target, held if tuned else 0, "target", settings.seed)
+    return Layout(source, target, _grid(job, source, target, blind, on_target))
+
+
+def _split(n: int, pilot: int, role: str, seed: int) -> Split:
+    tested = np.ones(n, dtype=bool)
+    held = some_rows(n, int(pilot), stream(seed, f"{role} pilot"))
+    tested[held] = False
+    return Split(np.flatnonzero(tested), held)
+
+
+def _grid(job: Job, source: Split, target: Split, blind: bool, on_target: bool) -> Floats:
+    settings = job.settings
+    if isinstance(job.rule, Custom):
+        check_size(len(job.rule.candidates))
+        return np.arange(len(job.rule.candidates), dtype=float)
+    if settings.thresholds is not None:
+        check_size(len(grid := given_grid(settings.thresholds)))
+        return grid
+    from_target = job.target is not None and on_target
+    side, rows = (job.target, target) if job.target and from_target else (job.source, source)
+    partial = blind and len(rows.pilot) > 0
+    landmarks = side.scored.landmarks(rows.pilot if partial else rows.tested)
+    if from_target and not blind:
+        landmarks = np.concatenate([landmarks, job.source.scored.landmarks(source.tested)])
+    if len(landmarks) == 0:
+        landmarks = np.array([0.0, 1.0])
+    size = 100 if settings.per_threshold else 250 if settings.method == "tmle" else 2000
+    if not job.source.scored.landmarks_need_labels:
+        return default_grid(landmarks, size, complete=not partial)
+    # Rules whose loss is the miss itself have their answer in one tail of the landmarks.
+    tail = min(3 * max(goal.constraint.alpha for goal in job.goals), 0.99)
+    focus = (0.0, tail) if job.goals[0].constraint.risk.safe == "low" else (1 - tail, 1.0)
+    return default_grid(landmarks, min(size, 800 if partial else 400), complete=not partial, focus=focus)

@@ -1,0 +1,103 @@
+"""Why nothing was certified, and what would help."""
+
+import math
+
+import numpy as np
+
+from shiftcert._arrays import Bools, Floats
+from shiftcert.certificate import Refusal
+from shiftcert.methods import Evidence
+from shiftcert.weights.estimate import Weights
+from shiftcert.workflows.inputs import Goal
+from shiftcert.workflows.selection import Finding
+
+
+def risk_curve(goal: Goal, excess: Floats, mass: Floats) -> Floats:
+    """The mean loss α + E z / P(event), which is NaN where no row is in the event."""
+    with np.errstate(all="ignore"):
+        return np.where(mass > 1e-12, goal.constraint.alpha + excess / mass, np.nan).clip(
+            *goal.constraint.bounds
+        )
+
+
+def closest(finding: Finding) -> int:
+    """The candidate that came nearest to passing for all goals."""
+    n = len(finding.problems[0].source_rows.tested)
+    doubt = np.max([np.where(each.mass > 1e-12, each.doubt(n), 1e300) for each in finding.evidence], axis=0)
+    return int(np.argmin(np.where(finding.useful, doubt, np.inf)))
+
+
+def explain(finding: Finding, weights: Weights) -> Refusal:
+    pairs = list(zip(finding.goals, finding.evidence, strict=True))
+    hopeful = [finding.useful & (each.excess < 0) & (each.mass > 1e-12) for each in finding.evidence]
+    if _overlap_is_to_blame(finding, weights):
+        return _no_overlap(weights)
+    for (goal, evidence), hope in zip(pairs, hopeful, strict=True):
+        if not hope.any():
+            return _hopeless(goal, evidence, finding.useful)
+    if not np.all(hopeful, axis=0).any():
+        goals = " and ".join(str(goal) for goal in finding.goals[:6])
+        return Refusal(
+            "conflict",
+            f"The constraints conflict: {goals} can each be met, but by no one threshold. "
+            "Loosen one of them, or improve the model.",
+        )
+    return _too_few(finding, weights)
+
+
+def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
+    """The uncovered share is more than a small sample's ragged edge, and takes much of some goal's room."""
+    if weights.origin == "estimated" and weights.uncovered < min(8 / len(weights.source), 0.25):
+        return False
+    for problem, evidence in zip(finding.problems, finding.evidence, strict=True):
+        losses, at = problem.source, closest(finding)
+        charge = weights.uncovered * (losses.high - losses.low)
+        if charge > 0.25 * (losses.alpha - losses.low) * evidence.mass[at] and charge > 0:
+            return bool(weights.uncovered > 0.5 or evidence.excess[at] < charge)
+    return False
+
+
+def _no_overlap(weights: Weights) -> Refusal:
+    names = weights.columns[:5]
+    where = f", set apart by {' and '.join(map(repr, names))}" if names else ", as its weights say"
+    advice = "Label some rows from there, or keep them out of the target."
+    if names:
+        advice += (
+            f" If {names[0]!r} is an id or a timestamp, which says nothing about the label, "
+            f"leave it out with ignore=[{names[0]!r}] (--ignore {names[0]})."
+        )
+    return Refusal(
+        "no-overlap",
+        f"Missing overlap: {weights.uncovered:.0%} of the target lies where the source has no rows{where}. "
+        f"Those rows must count as the worst case. {advice}",
+    )
+
+
+def _hopeless(goal: Goal, evidence: Evidence, useful: Bools) -> Refusal:
+    curve = np.where(useful, risk_curve(goal, evidence.excess, evidence.mass), np.nan)
+    if not useful.any():
+        message = "Every candidate decides all rows alike. Give thresholds, or scores, that tell rows apart."
+        return Refusal("risk-too-high", f"The risk is too high for any useful rule. {message}")
+    if np.isnan(curve).all():
+        message = f"Too few labels: the source has no row that counts toward {goal}. Label some such rows."
+        return Refusal("too-few-labels", message)
+    return Refusal(
+        "risk-too-high",
+        f"The risk itself is too high for {goal}: the best candidate reaches about "
+        f"{goal.constraint.mirror(np.nanmin(curve)):.3g}. More labels are unlikely to help. "
+        "Loosen the level, try other thresholds, or improve the model.",
+    )
+
+
+def _too_few(finding: Finding, weights: Weights) -> Refusal:
+    at, problem = closest(finding), finding.problems[0]
+    factors = [evidence.rows_needed(at, problem.delta) for evidence in finding.evidence]
+    goal, have = finding.goals[int(np.argmax(factors))], len(weights.source)
+    start = f"Too few labels: {goal} looks within reach, but {have:,} labelled rows cannot show it."
+    if not math.isfinite(factor := max(factors)):
+        return Refusal("too-few-labels", f"{start} It is too close to the level to say how many would.")
+    needed = max(math.ceil(factor * have - 1e-6), have + 1)
+    advice = f"About {needed:,} are needed."
+    if weights.target is not None and len(weights.target) < needed:
+        advice += f" The target needs about as many unlabelled rows, and has {len(weights.target):,}."
+    return Refusal("too-few-labels", f"{start} {advice}", needed)
