@@ -148,6 +148,15 @@ def test_partition_folders_are_columns(tmp_path):
     assert as_table(tmp_path / "rows", "target").categories("city").levels == ("a", "b")
 
 
+def test_text_cells_and_number_cells_in_one_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["text", "number", "score"], ["2.029", 2.029, "0,5"]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = as_table(tmp_path / "a.xlsx", "source")
+    assert table.matrix(table.names).tolist() == [[2029, 2.029, 0.5]]
+
+
 def test_workbooks(tmp_path, monkeypatch):
     path, book = tmp_path / "a.xlsx", openpyxl.Workbook()
     book.active.append(["A note"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from shiftcert._extras import require_extra
 from shiftcert.data.categories import listing
+from shiftcert.data.parsing import decimal_marks
 from shiftcert.errors import InputError
 
 
@@ -28,10 +29,19 @@ def write_sheet_as_csv(path: Path, copy: Path) -> None:
             f"{path} must have one sheet with a table, but has {listing(list(tables)) or 'none'}. "
             "Save the sheet that you mean as a file of its own."
         )
+    (rows,) = tables.values()
+    # Where numerals kept as text have decimal commas, number cells get them too, so one reading fits all.
+    mark = "," if decimal_marks(map(_text_without_words, zip(*rows[:300], strict=True))) == "," else "."
     with copy.open("w", encoding="utf-8", newline="") as out:
-        csv.writer(out).writerows(map(_cell, row) for row in next(iter(tables.values())))
+        csv.writer(out).writerows([_cell(value, mark) for value in row] for row in rows)
 
 
-def _cell(value: object) -> object:
+def _text_without_words(cells: tuple[object, ...]) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and not any(map(str.isalpha, cell))]
+
+
+def _cell(value: object, mark: str) -> object:
     """Excel holds every number as a float, and shows whole ones without decimals."""
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+    if not isinstance(value, float):
+        return value
+    return int(value) if value.is_integer() and abs(value) < 2**53 else repr(value).replace(".", mark)

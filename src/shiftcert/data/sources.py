@@ -85,11 +85,9 @@ def _stage_sheets(engine: Engine, books: Sequence[Path], load: Callable[[Source]
     for book, copy in zip(books, copies, strict=True):
         write_sheet_as_csv(book, copy)
         try:
-            layout = find_layout(copy, "utf-8")
+            layouts.append(find_layout(copy, "utf-8"))
         except InputError as error:
             raise InputError(str(error).replace(str(copy), str(book))) from None
-        # Number cells are written with a point, whatever the text cells beside them use.
-        layouts.append(layout if layout.decimal_marks == "." else replace(layout, decimal_marks=""))
     return _stage_delimited(engine, copies, layouts, "utf-8", load)
 
 
