@@ -14,16 +14,14 @@ from shiftcert.weights.binned import binned_bounds
 from shiftcert.weights.classifier import classifier_weights
 from shiftcert.weights.design import Design
 from shiftcert.weights.given import check_scale, read_weights
-from shiftcert.weights.kernel import extend_to_target, kmm, vfkmm
+from shiftcert.weights.kernel import extend_to_target
+from shiftcert.weights.models import KMM, VFKMM
 from shiftcert.weights.overlap import check_overlap
 from shiftcert.weights.sample import Pair, check_learner
 
 CHECKED_ROWS = 10_000
 """Known weights are held against this many rows of each table."""
-KERNELS: dict[str, Callable[[Pair], Floats]] = {
-    "kmm": lambda pair: kmm(pair.features, seed=pair.settings.seed),
-    "vfkmm": lambda pair: vfkmm(pair.features, seed=pair.settings.seed, n_jobs=pair.settings.n_jobs),
-}
+KERNELS = {"kmm": KMM(), "vfkmm": VFKMM()}
 
 
 @dataclass(frozen=True)
@@ -68,12 +66,13 @@ def _estimated(pair: Pair, settings: Settings) -> Weights:
     model, n_source = settings.weight_model, len(pair.source)
     if isinstance(model, str):
         one_of("weight_model", model, ["classifier", *KERNELS])
-    else:
+        model = KERNELS.get(model, model)
+    elif not isinstance(model, KMM):
         check_learner("weight_model", model, "predict_proba")
     overlap = check_overlap(pair.design)
     weights, columns = np.ones(pair.design.n_rows), overlap.columns
-    if isinstance(model, str) and model in KERNELS and not overlap.uncovered.all():
-        weights = _kernel_weights(pair, KERNELS[model], ~overlap.uncovered)
+    if isinstance(model, KMM) and not overlap.uncovered.all():
+        weights = _kernel_weights(pair, model.match, ~overlap.uncovered)
     elif pair.design.columns and not overlap.uncovered.all():
         weights, strongest = classifier_weights(pair, overlap, None if isinstance(model, str) else model)
         if np.isinf(weights).sum() > 2 * overlap.uncovered.sum():

@@ -18,8 +18,8 @@ from shiftcert.rules.custom import loss_columns
 from shiftcert.rules.groups import WithinClass, WithinGroup, WithMargin
 from shiftcert.settings import Settings
 from shiftcert.weights.sample import Pair
+from shiftcert.workflows.features import pair_up
 
-MAX_FEATURES = 5_000
 MAX_GROUPS = 1_000
 
 
@@ -102,7 +102,7 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
     target_side = Side(
         target, rule.read(target, None), _members(target, None if by_class else settings.by, groups)
     )
-    pair = Pair(source, target, _features(source, target, rule, wanted, settings), settings)
+    pair = pair_up(source, target, _barred(source, rule, wanted, settings), settings)
     return Job(settings, method, rule, goals, source_side, target_side, pair, by_class)
 
 
@@ -163,48 +163,13 @@ def _members(table: Table, by: str | None, groups: dict[str, str]) -> dict[str, 
     return {key: found.codes == code.get(key, -2) for key in groups}
 
 
-def _features(
-    source: Table, target: Table, rule: Rule, wanted: Sequence[Constraint], settings: Settings
-) -> tuple[str, ...]:
-    """The columns that describe the shift: those named, or all that the tables share."""
+def _barred(source: Table, rule: Rule, wanted: Sequence[Constraint], settings: Settings) -> dict[str, str]:
+    """The columns that may not be features, each with what it is."""
     barred = dict.fromkeys(rule.label_columns(source, settings.label), "the label")
-    for name, role in ((settings.weights, "the known weights"), (settings.unit, "the unit")):
-        barred |= {source.require(name, role.split()[-1]): role} if name else {}
+    if settings.weights is not None:
+        barred[source.require(settings.weights, "weights")] = "the known weights"
+    if settings.unit is not None:
+        barred[source.require(settings.unit, "unit")] = "the unit"
     for loss in (each.custom for each in wanted if each.custom and isinstance(each.custom.values, str)):
         barred |= dict.fromkeys(loss_columns(source, str(loss.values)), "a loss")
-    if settings.features is None:
-        names = [name for name in source.names if name not in barred and target.find(name)]
-    else:
-        names = _expand(settings.features, source, "features")
-        for name in names:
-            if name in barred:
-                raise InputError(f"features includes {name!r}, which is {barred[name]}. Leave it out.")
-            target.require(name, "features")
-    ignored = _expand(
-        [name for name in _listed(settings.ignore) if not _only_in(target, source, name)], source, "ignore"
-    )
-    names = sorted(set(names) - set(ignored))
-    if len(names) > MAX_FEATURES:
-        raise InputError(
-            f"There are {len(names):,} features, and the limit is {MAX_FEATURES:,}. Choose fewer with features=, "
-            "such as the class scores."
-        )
-    return tuple(names)
-
-
-def _only_in(table: Table, other: Table, name: str) -> bool:
-    return bool(table.find(name)) and not other.find(name)
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
-
-
-def _expand(names: str | Sequence[str], table: Table, argument: str) -> list[str]:
-    """Each name is a column, a pattern such as "score_*", or a two-dimensional array."""
-    found: list[str] = []
-    for name in _listed(names):
-        found += ([] if table.find(name) else list(table.match(name).values())) or [
-            table.require(name, argument)
-        ]
-    return found
+    return barred
