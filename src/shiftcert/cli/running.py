@@ -1,0 +1,31 @@
+"""Parse one command's arguments and run it."""
+
+import warnings
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Parameter
+
+from shiftcert.cli import OK
+from shiftcert.cli.flags import in_shell_terms
+from shiftcert.cli.streams import complain
+from shiftcert.errors import InputError
+
+
+def run(name: str, arguments: list[str]) -> int:
+    app = App(
+        name=f"shiftcert {name}",
+        default_parameter=Parameter(negative=()),
+        help_format="plaintext",
+        version_flags=(),
+    )
+    app.default(import_module(f"shiftcert.cli.{name}").command)
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        raise InputError(f"{' '.join(str(error).split())} See: shiftcert {name} --help") from error
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain("Warning", " ".join(str(message).split()))
+        try:
+            return command(*bound.args, **bound.kwargs) or OK
+        except InputError as error:
+            raise InputError(in_shell_terms(str(error))) from error
