@@ -52,6 +52,14 @@ def facts(pairs: Iterable[tuple[Any, Any]], class_: str = "facts") -> Html:
     return tag("dl", (tag("div", tag("dt", name), tag("dd", value)) for name, value in pairs), class_=class_)
 
 
+def note(*content: Any) -> Html:
+    return tag("p", content, class_="note")
+
+
+def figure(plot: Html, caption: str | None = None) -> Html:
+    return tag("figure", plot, tag("figcaption", caption) if caption else None)
+
+
 def section(title: str, text: Any, plots: Any = None) -> Html:
     """A titled part of the page. Its plots stand beside its text where there is room."""
     if not (plots := join(plots)):

@@ -15,6 +15,11 @@ SIZE = (5.0, 3.1)
 FONT_SIZE = 9.5
 
 
+def rows_size(rows: int) -> tuple[float, float]:
+    """The size of a plot with this many named rows."""
+    return SIZE[0], 1 + 0.2 * max(rows, 3)
+
+
 def styled(ax: "Axes | None" = None) -> "Axes":
     """The given axes, or those of a new figure that pyplot does not know of, in the shared look."""
     from matplotlib.figure import Figure

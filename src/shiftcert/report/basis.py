@@ -1,0 +1,206 @@
+"""The page's sections about what the result rests on: the shift, the assumptions, and the inputs."""
+
+import math
+from functools import partial
+from typing import Any
+
+from shiftcert.certificate import Certificate, RiskResult, Rows
+from shiftcert.report import plots, reading, words
+from shiftcert.report.markup import Html, facts, figure, join, note, section, table, tag
+from shiftcert.report.style import SIZE, rows_size
+from shiftcert.report.svg import inline_svg
+from shiftcert.report.words import number, percent
+
+NOTABLE_DISTANCE = 0.1
+
+
+def features(cert: Certificate) -> Html:
+    if cert.shift is None:
+        given = cert.provenance.target is not None
+        why = (
+            f"The method {cert.method!r} ignores the target." if given else "No target or weights were given."
+        )
+        limit = (
+            "No shift was measured or corrected, so this page says nothing about risk in another population."
+        )
+        return section("What shifted", tag("p", f"{why} {limit}"))
+    if not (balance := cert.shift.balance):
+        return section(
+            "What shifted", tag("p", "Balance was not measured: that needs features of target rows.")
+        )
+    total = len(cert.provenance.features)
+    remaining = [each.column for each in balance if each.after > NOTABLE_DISTANCE]
+    shown = f"Of the {len(balance)} plotted, which shifted most among {total:,} features, " * (
+        total > len(balance)
+    )
+    outcome = (
+        f"weighting leaves a distance above {NOTABLE_DISTANCE:g} in {words.listing(remaining)}."
+        if remaining
+        else f"none is further than {number(max(each.after for each in balance), 2)} from the target once weighted."
+    )
+    rows = ([each.column, f"{each.before:.3f}", f"{each.after:.3f}"] for each in balance[:6])
+    text = [
+        tag("p", f"The largest shift is in {balance[0].column}. ", words.sentence_case(shown + outcome)),
+        table(["Distance from the target", "Unweighted", "Weighted"], rows),
+        note(
+            "0 is alike and 1 is disjoint: Kolmogorov’s distance for numbers, total variation for categories. "
+            "Sampling alone leaves some distance. Good balance in each feature does not prove the weights right."
+        ),
+    ]
+    size = rows_size(len(balance))
+    return section(
+        "What shifted", text, figure(inline_svg(partial(plots.plot_balance, cert), "Balance", size))
+    )
+
+
+def weights(cert: Certificate) -> Html | None:
+    if cert.shift is None:
+        return None
+    rows, effective = cert.provenance.source.used, cert.effective_sample_size
+    text = [
+        tag(
+            "p",
+            "A weight says how much more common a row’s kind is in the target than in the source. Uneven weights "
+            f"cost labels: these {rows:,} rows count about as much as {effective:,.0f} drawn from the target.",
+        ),
+        facts(
+            [
+                ("Weights", cert.shift.weights),
+                ("Largest weight", number(cert.shift.largest_weight)),
+                ("Effective sample size", f"{effective:,.0f} ({percent(effective / rows)} of the rows)"),
+            ]
+        ),
+    ]
+    drawn = inline_svg(partial(plots.plot_weights, cert), "Histogram of the weights", (SIZE[0], 2.3))
+    return section("The weights", text, figure(drawn))
+
+
+def overlap(cert: Certificate) -> Html | None:
+    if cert.shift is None:
+        return None
+    if cert.provenance.target is None:
+        text = "Overlap was not checked, since there are no target rows. It rests on the given weights."
+    elif not cert.uncovered_share:
+        text = (
+            "No part of the target was found where the source has no rows. "
+            "A check on samples can miss a part that is very small."
+        )
+    else:
+        columns = cert.shift.uncovered_columns
+        text = join(
+            tag("b", words.sentence_case(percent(cert.uncovered_share))),
+            " of the target lies where the source has no rows",
+            f", set apart by {words.listing(columns, 10)}" if columns else None,
+            ". No weight can reach those rows, so they count as the worst case. Labelling some would help.",
+        )
+    return section("Overlap", tag("p", text))
+
+
+def margins(cert: Certificate) -> Html | None:
+    if not cert.certified:
+        return None
+    weighted, constraints = cert.shift is not None, reading.constraints(cert)
+    header = ["Survives, in every group" if cert.by else "Survives", *["Weights, Γ"] * weighted, "Labels, ε"]
+    meanings = [
+        join(tag("b", "Γ"), " is about the largest factor by which every weight may be off. 1 is no room.")
+        if weighted
+        else None,
+        join(
+            tag("b", "ε"),
+            " is about the largest change in P(y | x), the chances of a row’s label, in total variation. "
+            "0.01 is one percentage point, and 0 is no room.",
+        ),
+    ]
+    text = [
+        tag("ul", (tag("li", each) for each in meanings if each)),
+        table(header, (_margin_row(risks, weighted) for risks in constraints)),
+        tag("p", _margin_advice(cert)),
+    ]
+    return section("How wrong may the assumptions be?", text)
+
+
+def _margin_row(risks: list[RiskResult], weighted: bool) -> list[str]:
+    factor = min((each.weight_margin for each in risks if each.weight_margin is not None), default=None)
+    change = min((each.label_margin for each in risks if each.label_margin is not None), default=None)
+    return [words.constraint(risks[0]), *[_floor(factor, 4)] * weighted, _floor(change, 2)]
+
+
+def _floor(value: float | None, digits: int) -> str:
+    """Rounded down, so that no margin is overstated."""
+    if not value or math.isinf(value):
+        return number(value)
+    places = digits - 1 - math.floor(math.log10(value))
+    return f"{math.floor(round(value * 10**places, 9)) / 10**places:.{max(places, 0)}f}"
+
+
+def _margin_advice(cert: Certificate) -> Html:
+    worst = "Each figure takes the error in its worst direction, with the other assumption as stated. "
+    if words.has_margin(cert):
+        settings = dict(cert.provenance.settings)
+        asked = [f"{name}={settings[name]:g}" for name in words.MARGINS if name in settings]
+        return join(worst, "The guarantee itself allows for ", tag("code", ", ".join(asked)), ".")
+    edge = (
+        f"The most useful {words.noun(cert)} sits at the edge of what the data can show, so these are small "
+        "unless a margin is demanded. "
+    )
+    return join(
+        worst,
+        edge * (len(cert.candidates) > 1),
+        "To make room part of the guarantee, certify again with ",
+        [tag("code", "weight_margin=1.2"), " or "] if cert.shift else None,
+        tag("code", "label_margin=0.01"),
+        f", say. That asks for a safer {words.noun(cert)}, at a higher price.",
+    )
+
+
+def assumptions(cert: Certificate) -> Html:
+    kind = (
+        "It is finite-sample: it holds at any number of rows"
+        if cert.guarantee == "finite-sample"
+        else "It is asymptotic: it becomes exact as the number of rows grows"
+    )
+    meaning = (
+        f"Over fresh samples, the chance of certifying a {words.noun(cert)} that breaks a level is at most "
+        f"{100 * (1 - cert.confidence):.10g}%. That is the guarantee. {kind}, provided that these hold."
+    )
+    start = (
+        meaning if cert.certified else f"A certificate would have been {cert.guarantee}, and assumed these."
+    )
+    return section(
+        "Assumptions", [tag("p", start), tag("ul", (tag("li", each) for each in cert.assumptions))]
+    )
+
+
+def reproduction(cert: Certificate) -> Html:
+    origin = cert.provenance
+    arguments = [_argument(name, value) for name, value in origin.settings if name != "seed"]
+    pairs = [
+        ("Version", f"shiftcert {origin.version}"),
+        ("Method", cert.method),
+        ("Seed", str(origin.seed)),
+        ("Settings", tag("code", ", ".join(arguments))),
+        ("Scores", words.listing(cert.rule.columns)),
+        (
+            "Label",
+            origin.label
+            + ("" if origin.positive is None else f", with the positive class {origin.positive}"),
+        ),
+        ("Features", words.listing(origin.features, 200)),
+        ("Source", _input(origin.source)),
+        ("Target", _input(origin.target) if origin.target else "none"),
+    ]
+    closing = note(
+        "Other settings have their defaults. Each digest covers the values in the columns that were used."
+    )
+    return section("To reproduce it", [facts(pair for pair in pairs if pair[1]), closing])
+
+
+def _argument(name: str, value: Any) -> str:
+    if name in ("at_most", "at_least"):
+        return f"{name}={{{', '.join(f'{risk!r}: {level!r}' for risk, level in value)}}}"
+    return f"{name}={list(value) if isinstance(value, tuple) else value!r}"
+
+
+def _input(rows: Rows) -> Html:
+    part = f" of {rows.total:,}" if rows.total != rows.used else ""
+    return join(f"{rows.used:,}{part} rows, SHA-256 ", tag("code", rows.digest))

@@ -1,0 +1,153 @@
+"""The page's sections about the decision: the risk, the groups, ignoring the shift, and the price."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from shiftcert.certificate import Certificate, RiskResult
+from shiftcert.report import plots, reading, words
+from shiftcert.report.markup import Html, figure, join, note, section, table, tag
+from shiftcert.report.style import rows_size
+from shiftcert.report.svg import inline_svg
+from shiftcert.report.words import number
+
+LISTED_GROUPS = 12
+
+
+def risk(cert: Certificate) -> Html:
+    risks = reading.binding(cert)
+    curves = [
+        figure(inline_svg(partial(plots.plot_risk, cert, risk=each), f"Estimate and bound of {each.claim}"))
+        for each in risks
+    ]
+    text = [tag("p", _where(cert, risks[0])), words.risk_table(cert, risks), note(*_risk_notes(cert))]
+    if len(curves) > 1:
+        return section(f"Risk on the {cert.population}", [text, tag("div", curves, class_="gallery")])
+    return section(f"Risk on the {cert.population}", text, curves)
+
+
+def _where(cert: Certificate, risk: RiskResult) -> str:
+    noun, count, at = words.noun(cert), len(cert.candidates), reading.described(cert, risk)
+    groups = " The figures are those of the tightest group." if cert.by else ""
+    if not cert.shares_threshold:
+        return f"Each group of {cert.by} is tested for a {noun} of its own.{groups}"
+    if count == 1:
+        return f"One {noun} was tested: {words.candidate(cert.candidates[0])}.{groups}"
+    if cert.certified:
+        chosen = "The most useful of them" if sum(risk.passed) > 1 else "It"
+        return (
+            f"Of {count:,} candidates, {sum(risk.passed):,} passed. "
+            f"{chosen} is {words.candidate(cert.threshold)}.{groups}"
+        )
+    closest = "" if at is None else f" The closest was {words.candidate(cert.candidates[at])}."
+    return f"None of {count:,} candidates passed.{closest}{groups}"
+
+
+def _risk_notes(cert: Certificate) -> Iterator[str]:
+    yield ("Only the level is guaranteed. " if cert.certified else "None of these figures is guaranteed. ")
+    yield (
+        "The plotted bound is pointwise, by normal approximation, and widened to meet the test’s own bound. "
+        f"It does not hold for all {words.noun(cert)}s at once, so one can look good and still not pass. "
+    )
+    if words.has_margin(cert) or cert.uncovered_share:
+        charges = ["the margins demanded"] * words.has_margin(cert)
+        charges += ["the uncovered part of the target"] * (cert.uncovered_share > 0)
+        yield f"Estimates include the worst case for {' and for '.join(charges)}."
+
+
+def groups(cert: Certificate) -> Html | None:
+    if cert.by is None:
+        return None
+    constraints = reading.constraints(cert)
+    count = len(constraints[0])
+    size = rows_size(min(count, plots.MOST_ROWS))
+    caption = f"The {plots.MOST_ROWS} tightest of {count:,} groups." if count > plots.MOST_ROWS else None
+    drawn = [
+        figure(
+            inline_svg(
+                partial(plots.plot_groups, cert, risk=words.constraint(risks[0])), "Risk in each group", size
+            ),
+            caption,
+        )
+        for risks in constraints
+    ]
+    sharing = "one shared threshold" if cert.shares_threshold else "a threshold for each"
+    text = tag(
+        "p",
+        f"Column {cert.by} has {count:,} group{'s' * (count != 1)}, with {sharing}. ",
+        "The confidence covers all of them at once. " if cert.certified else "All must pass. ",
+        "The tightest come first" + (", and the last section lists them all." if _has_many(cert) else "."),
+    )
+    listed = [each for risks in constraints for each in risks[:LISTED_GROUPS]]
+    return section("Groups", [text, words.risk_table(cert, listed)], drawn)
+
+
+def all_groups(cert: Certificate) -> Html | None:
+    if not _has_many(cert):
+        return None
+    return section("All groups", words.risk_table(cert, cert.risks))
+
+
+def _has_many(cert: Certificate) -> bool:
+    return cert.by is not None and len(reading.constraints(cert)[0]) > LISTED_GROUPS
+
+
+def ignoring_shift(cert: Certificate) -> Html | None:
+    if cert.shift is None or not cert.shares_threshold:
+        return None
+    title, at = "If the shift were ignored", reading.naive(cert)
+    if at is None:
+        also = "" if cert.certified else " either"
+        return section(
+            title, tag("p", f"Taking the source for the target would have certified nothing{also}.")
+        )
+    same = ": the same as with it corrected" if cert.chosen == ((None, at),) else ""
+    chosen = tag("b", words.candidate(cert.candidates[at]))
+    start = join(
+        f"Taking the source for the target would have given the {words.noun(cert)} ", chosen, f"{same}."
+    )
+    found = filter(None, (reading.worst_at(risks, at) for risks in reading.constraints(cert)))
+    return section(title, tag("p", start, (_naive_outcome(*pair) for pair in found)))
+
+
+def _naive_outcome(risk: RiskResult, value: float) -> Html:
+    broken = reading.slack(risk, value) < 0
+    shown = tag("b", words.beside(value, risk.level), class_="broken" if broken else None)
+    side = ("below" if risk.at_least else "above") if broken else "which meets"
+    start = f" On the target, its estimated {words.measure(risk)} is "
+    return join(start, shown, f", {side} the level of {risk.level:g}.")
+
+
+def price(cert: Certificate) -> Html:
+    places = {
+        "Certified" if cert.certified else "Closest": reading.described(cert, cert.risks[0]),
+        "Ignoring the shift": reading.naive(cert),
+    }
+    known = {name: at for name, at in places.items() if at is not None and cert.shares_threshold}
+    rows = [[words.noun(cert).title(), *(words.candidate(cert.candidates[at]) for at in known.values())]]
+    rows += [
+        [words.sentence_case(each.name), *(number(each.values[at]) for at in known.values())]
+        for each in cert.prices
+    ]
+    text = [tag("p", _price_meaning(cert)), table(["", *known], rows) if known else None]
+    if len(cert.candidates) == 1:
+        return section("The price", text)
+    drawn = inline_svg(partial(plots.plot_price, cert), "The price of each candidate")
+    return section("The price", [text, note("These figures are not guaranteed.")], figure(drawn))
+
+
+def _price_meaning(cert: Certificate) -> str:
+    if cert.rule.kind == "custom":
+        return "Of the candidates that pass, the cheapest wins. Unless the loss gives costs, that is the last listed."
+    rows = (
+        "the target’s rows"
+        if cert.provenance.target
+        else "the source’s rows" + ", unweighted" * bool(cert.shift)
+    )
+    text = f"The {cert.rule.price} is measured on {rows}."
+    if len(cert.prices) > 1:
+        text += (
+            f" Recall is estimated from the source’s labels{', weighted to the target' * bool(cert.shift)}."
+        )
+    if not cert.shares_threshold:
+        text += " The plot shows one threshold applied to all rows, not each group’s own."
+    return text
