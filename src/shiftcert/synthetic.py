@@ -1,8 +1,8 @@
 """Synthetic credit applications under a covariate shift, with known truth.
 
 Applicants come from two crowds: regular ones, and those whom a campaign brings in. The campaign's crowd is
-younger, asks for more and applies online, and it is a larger part of the target than of the source. The chance
-of fraud depends on an application's columns alone, so the shift is a covariate shift, with bounded weights.
+younger, asks for more and applies online, and it is a larger part of the target than of the source. The
+chance of fraud depends on an application's columns alone, so this is a covariate shift, with bounded weights.
 
 Examples
 --------
@@ -79,8 +79,8 @@ class FraudShift:
     def __post_init__(self) -> None:
         if not (0 < self.source_share < 1 and 0 <= self.target_share <= 1):
             raise InputError(
-                f"source_share is {self.source_share!r} and target_share is {self.target_share!r}. Both must lie "
-                "from 0 to 1, and the source needs some of each crowd."
+                f"source_share is {self.source_share!r} and target_share is {self.target_share!r}. "
+                "Both must lie from 0 to 1, and the source needs some of each crowd."
             )
 
     @property

@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     prepare_streams()
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-        sys.stdout.flush()
+        print(end="", flush=True)
     except InputError as error:
         complain("Error", str(error))
         return BAD_INPUT
@@ -84,6 +84,6 @@ def _dispatch(arguments: list[str]) -> int:
 def _drop_unwritten_output() -> None:
     """If standard output is what failed, Python would try it again on exit and print the failure."""
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,6 +8,7 @@ from shiftcert.cli import NOT_CERTIFIED, OK
 from shiftcert.cli.console import show, show_json, working
 from shiftcert.cli.options import DEFAULTS, OUTPUT, CertifyOptions
 from shiftcert.cli.outputs import check_outputs
+from shiftcert.cli.summary import summary
 
 
 def command(
@@ -22,7 +23,7 @@ def command(
 ) -> int:
     """Find a threshold with a guarantee on the target, or say why there is none.
 
-    Example: shiftcert certify source.csv target.csv --at-most fpr=0.05 --out cert.json
+    Example: shiftcert certify source.csv target.csv --at-most fpr=0.05
 
     Exit status: 0 certified, 3 nothing certified, 2 bad input.
 
@@ -51,5 +52,6 @@ def command(
     if json:
         show_json(cert.to_json())
     else:
-        show(cert.verdict)
+        files = {"certificate": out, "report": report}
+        show(*summary(cert), *(f"The {kind} is in {path}." for kind, path in files.items() if path))
     return OK if cert.certified else NOT_CERTIFIED

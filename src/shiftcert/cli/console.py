@@ -26,16 +26,25 @@ def text(words: str, style: str = "") -> Text:
 
 
 def percent(share: float | None) -> str:
-    return "unknown" if share is None else f"{100 * share:.3g}%"
+    return "unknown" if share is None else f"{round(100 * share, 4):.3g}%"
 
 
-def facts(pairs: Iterable[tuple[str, str]]) -> Table:
-    """Names on the left, and their values on the right."""
+def facts(pairs: Iterable[tuple[str, str | Sequence[str]]]) -> Table:
+    """Names on the left, and on the right their values, or lists of them."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", overflow="fold")
     grid.add_column(overflow="fold")
     for name, value in pairs:
-        grid.add_row(text(name), text(value))
+        grid.add_row(text(name), text(value) if isinstance(value, str) else _bullets(value))
+    return grid
+
+
+def _bullets(items: Sequence[str]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for item in items:
+        grid.add_row("-", text(item))
     return grid
 
 
@@ -55,7 +64,7 @@ def show(*blocks: RenderableType) -> None:
     console.width = min(console.width, WIDEST)
     with console.capture() as captured:
         for block in blocks:
-            console.print(text(block) if isinstance(block, str) else block, end="\n")
+            console.print(text(block) if isinstance(block, str) else block)
             console.print()
     print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
 

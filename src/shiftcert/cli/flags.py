@@ -13,8 +13,9 @@ _MENTION = re.compile(
     | (?<!\S)\w+(?:=(?:{_QUOTED}|\[.*?\]|\{{.*?\}})?)?
       [ ]\((?P<given>--[a-z-]+)(?P<example>[ ][^()]*)?\)                # positive= (--positive)
     | (?<![^\s(])(?P<assigned>{_NAMES})=(?P<value>{_QUOTED}|\d+)?(?=[.,:)]*(?:\s|$))  # method='ltt'
-    | (?<!\S)(?=[a-z]+_)(?P<compound>{_NAMES})(?=[.,:]?(?:\s|$))        # weight_bins
-    | ^(?P<subject>{_NAMES})(?=[ ](?:is|includes|belongs)[ ])           # confidence is 95
+    | (?:(?<!\S)(?=[a-z]+_) | (?<=no[ ]option[ ]) | (?<=meaning[ ]without[ ]))
+      (?P<compound>{_NAMES})(?=[.,:]?(?:\s|$))                          # weight_bins
+    | ^(?P<subject>{_NAMES})(?=[ ](?:is|includes|belongs|has|holds|must)[ ])  # confidence is 95
     """,
     re.VERBOSE,
 )
@@ -26,7 +27,7 @@ def in_shell_terms(message: str) -> str:
     >>> in_shell_terms("method='ltt' has no option weight_bins.")
     "--method 'ltt' has no option --weight-bins."
     """
-    return _MENTION.sub(_as_flag, message)
+    return _MENTION.sub(_as_flag, message.replace(" within bounds=", " within --loss-bounds "))
 
 
 def _as_flag(mention: re.Match[str]) -> str:

@@ -35,11 +35,11 @@ class CertifyOptions:
     Parameters
     ----------
     at_most
-        A risk and its highest level, such as fpr=0.05. Repeat it for several. The risks are fpr, fnr, fdr,
-        flag_rate, miscoverage, interval_miscoverage, multilabel_fnr and selective_error.
+        A risk and its highest level, such as fpr=0.05. Repeat it for several.
+        Risks: fpr, fnr, fdr, flag_rate, miscoverage, interval_miscoverage, multilabel_fnr, selective_error.
     at_least
-        A measure and its lowest level, such as recall=0.8. The measures are recall, specificity, precision,
-        npv, accuracy and flag_rate.
+        A measure and its lowest level, such as recall=0.8.
+        Measures: recall, specificity, precision, npv, accuracy, flag_rate.
     confidence
         The chance that the certificate is right.
     thresholds
@@ -49,7 +49,9 @@ class CertifyOptions:
     per_group
         Give each group its own threshold.
     score
-        The score column, by default score. For sets, a pattern such as 'score_*'. For two quantiles, give it twice.
+        The score column, by default score.
+        For sets, a pattern such as 'score_*'.
+        For a pair of quantiles, give it twice.
     label
         The source's label column.
     positive
@@ -75,7 +77,8 @@ class CertifyOptions:
     method
         augmented, ltt (ignores the shift), ltt-iw, ltt-rs, one-step or tmle.
     p_value
-        The test, such as gaffke or wsr. By default the method's own.
+        gaffke, betting, wsr, hoeffding-bentkus, bernstein, normal, clopper-pearson or self-normalised.
+        By default the method's own test.
     selection
         How candidates are tested together: auto, fixed-sequence, split, bonferroni, holm or root.
     starts
@@ -99,8 +102,9 @@ class CertifyOptions:
     folds
         The number of folds for cross-fitting.
     loss
-        Columns of the source with a loss for each candidate, such as 'loss_*'. Set its level with
-        --at-most loss=0.1. Of the certified candidates, the last wins.
+        Columns of the source with a loss for each candidate, such as 'loss_*'.
+        Set its level with --at-most loss=0.1.
+        Candidates go in the order of their names, and the last certified one wins.
     loss_bounds
         The smallest and the largest loss that any row could have, by default 0 1.
     event
@@ -161,7 +165,7 @@ class CertifyOptions:
     scheduler: Annotated[str | None, RUNNING] = None
 
     def keywords(self) -> dict[str, Any]:
-        """The keyword arguments of `certify` that differ from their defaults. `scheduler` is for `working`."""
+        """The keyword arguments of `certify` that differ from their defaults."""
         found = {field.name: getattr(self, field.name) for field in fields(Settings)}
         found |= self._goal() | self._models()
         found |= {
@@ -193,9 +197,7 @@ class CertifyOptions:
         if self.outcome_model is not None:
             one_of("outcome_model", self.outcome_model, values.LEARNERS)
         names = {"weight_model": self.weight_model, "outcome_model": self.outcome_model}
-        return {
-            key: values.learner(name, self.seed) for key, name in names.items() if name in values.LEARNERS
-        }
+        return {key: values.learner(name) for key, name in names.items() if name in values.LEARNERS}
 
 
 DEFAULTS = CertifyOptions()

@@ -18,6 +18,7 @@ def run(name: str, arguments: list[str]) -> int:
         help_format="plaintext",
         version_flags=(),
     )
+    app["--help"].show = False
     app.default(import_module(f"shiftcert.cli.{name}").command)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)

@@ -10,7 +10,7 @@ MOST_STEPS = 1_000_000
 
 
 def listed(words: Iterable[str]) -> list[str]:
-    """The items of a repeated flag, each of which may hold several with commas. `\\,` is a comma in a name."""
+    """The items of a flag that is repeated, holds commas, or both. `\\,` is a comma in a name."""
     items = (item for word in words for item in word.replace("\\,", "\0").split(","))
     return [item.replace("\0", ",").strip() for item in items if item.strip()]
 
@@ -57,13 +57,13 @@ def candidates(words: Sequence[str]) -> list[float]:
     return found
 
 
-def learner(name: str, seed: int) -> Any:
-    """The scikit-learn classifier with one of the short names in `LEARNERS`."""
+def learner(name: str) -> Any:
+    """The scikit-learn classifier with one of the short names in `LEARNERS`. `certify` seeds it."""
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
 
     return {
         "logistic": LogisticRegression(max_iter=1000),
-        "boosting": HistGradientBoostingClassifier(max_depth=3, random_state=seed),
-        "forest": RandomForestClassifier(min_samples_leaf=20, random_state=seed),
+        "boosting": HistGradientBoostingClassifier(max_depth=3),
+        "forest": RandomForestClassifier(min_samples_leaf=20),
     }[name]

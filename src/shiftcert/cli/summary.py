@@ -1,0 +1,103 @@
+"""A certificate in words that need no statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from shiftcert.cli.console import facts, percent, table, text
+from shiftcert.cli.flags import in_shell_terms
+
+if TYPE_CHECKING:
+    from shiftcert.certificate import Certificate, Rows
+
+Fact = tuple[str, str | tuple[str, ...]]
+
+_GUARANTEES = {
+    "finite-sample": "Finite-sample: it holds for any number of rows.",
+    "asymptotic": "Asymptotic: it rests on an approximation that improves with more rows.",
+}
+
+
+def summary(cert: Certificate) -> Iterator[RenderableType]:
+    """The blocks of the summary, for `show`."""
+    if cert.reason is None:
+        yield text(f"Certified. {cert.verdict}", "bold green")
+        yield facts(_thresholds(cert))
+    else:
+        yield text(f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red")
+    yield _risks(cert)
+    yield facts([*_price(cert), *_ignoring_the_shift(cert), *_rows(cert), *_guarantee(cert)])
+
+
+def _thresholds(cert: Certificate) -> list[Fact]:
+    return [
+        ("Threshold" if group is None else f"Threshold for {group}", str(cert.candidates[at]))
+        for group, at in cert.chosen
+    ]
+
+
+def _figure(cert: Certificate, value: float | None) -> str:
+    """Built-in risks are shares. A user's own loss has its own scale."""
+    return percent(value) if value is None or cert.rule.kind != "custom" else f"{value:.4g}"
+
+
+def _risks(cert: Certificate) -> RenderableType:
+    header = (
+        f"On the {cert.population}" if cert.certified else "At the closest candidate",
+        "Goal",
+        "Estimate",
+        f"With {100 * cert.confidence:g}% confidence",
+    )
+    rows = []
+    for risk in cert.risks:
+        side = "at least" if risk.at_least else "at most"
+        name = risk.title if risk.group is None else f"{risk.title}, {risk.group}"
+        level = f"{risk.level:g}" if cert.rule.kind == "custom" else f"{100 * risk.level:g}%"
+        bound = "unknown" if risk.bound is None else f"{side} {_figure(cert, risk.bound)}"
+        rows.append((name, f"{side} {level}", _figure(cert, risk.estimate), bound))
+    return table(header, rows)
+
+
+def _price(cert: Certificate) -> Iterator[Fact]:
+    """Prices are known for one threshold on all rows, and a user's own loss has none."""
+    at = dict(cert.chosen).get(None)
+    if at is None or cert.rule.kind == "custom":
+        return
+    known = [(price.name, value) for price in cert.prices if (value := price.values[at]) is not None]
+    parts = [
+        f"{name} {f'{value:.4g}' if name.startswith('mean') else percent(value)}" for name, value in known
+    ]
+    if parts:
+        yield "Price", f"{', '.join(parts).capitalize()}."
+
+
+def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
+    if cert.shift is None:
+        yield "Shift", "None was corrected, so this says nothing about another population."
+    elif (at := cert.shift.naive) is not None:
+        risks = [risk for risk in cert.risks if risk.group is None and risk.estimates[at] is not None]
+        figures = " and ".join(f"{risk.title} about {_figure(cert, risk.estimates[at])}" for risk in risks)
+        outcome = f", with {figures} on the target" if figures else ""
+        yield "Ignoring the shift", f"Would have chosen {cert.candidates[at]}{outcome}."
+    elif cert.shares_threshold:
+        yield "Ignoring the shift", "Would have certified nothing."
+
+
+def _rows(cert: Certificate) -> Iterator[Fact]:
+    def used(rows: Rows, role: str) -> str:
+        return f"{rows.used:,} of {rows.total:,} {role} rows"
+
+    source, target = cert.provenance.source, cert.provenance.target
+    yield "Rows used", used(source, "source") + (f", {used(target, 'target')}." if target else ".")
+    if cert.shift is not None:
+        worth = f"{cert.effective_sample_size:,.0f}"
+        yield "Effective sample size", f"{worth}: the source is worth that many labelled target rows."
+        yield "Not covered", f"{percent(cert.uncovered_share)} of the target is unlike any source row."
+
+
+def _guarantee(cert: Certificate) -> Iterator[Fact]:
+    yield "Guarantee" if cert.certified else "Test", f"{_GUARANTEES[cert.guarantee]} Method: {cert.method}."
+    yield "Assumptions", cert.assumptions

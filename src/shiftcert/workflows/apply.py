@@ -1,0 +1,113 @@
+"""Put a certificate to work on a file of rows."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert._arrays import Bools
+from shiftcert.certificate import Certificate, load
+from shiftcert.data import Table, append_columns
+from shiftcert.errors import InputError
+from shiftcert.rules.intervals import Interval
+from shiftcert.rules.sets import Sets
+
+
+def apply(
+    certificate: Certificate | str | os.PathLike[str],
+    rows: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    prefix: str = "",
+    encoding: str = "utf-8",
+    progress: Callable[[str], None] | None = None,
+) -> int:
+    """Copy the file `rows` to `out` with the certified decision added to each row, and return the row count.
+
+    The new column `decision` holds true or false for a flag, a JSON list of classes for a set, and the
+    class or nothing for a selective prediction. An interval adds `lower` and `upper`. The rows pass in
+    batches, so the file may be larger than memory. For a table in memory, use `Certificate.predict`.
+
+    Parameters
+    ----------
+    certificate
+        A certificate, or the path of a saved one.
+    rows
+        A file, a glob or a Parquet folder with the certificate's score columns.
+    out
+        A .csv, .tsv, .parquet or .jsonl file. It is written whole or not at all, and is never an input.
+    prefix
+        Put before the new columns' names, for rows that already have such a column.
+    encoding
+        The encoding of text input. The output is UTF-8.
+    progress
+        Hears a few words after each batch.
+    """
+    if not all(isinstance(path, str | os.PathLike) for path in (rows, out)):
+        raise InputError("rows and out must be paths. For a table in memory, use cert.predict(table).")
+    if prefix and not (prefix[0].isalnum() or prefix[0] == "_"):
+        raise InputError(
+            f"prefix={prefix!r} (--prefix) must begin with a letter, a digit or _, so that no spreadsheet "
+            "takes the new name for a formula."
+        )
+    cert = certificate if isinstance(certificate, Certificate) else _load(certificate, out)
+    if not cert.certified:
+        raise InputError(f"This certificate has no threshold to apply. {cert.reason}")
+    return append_columns(
+        rows,
+        out,
+        lambda batch: _new_columns(cert, batch, prefix),
+        encoding=encoding,
+        progress=None if progress is None else lambda done: progress(f"Decided {done:,} rows"),
+    )
+
+
+def _load(path: str | os.PathLike[str], out: str | os.PathLike[str]) -> Certificate:
+    cert, destination = load(path), os.path.expanduser(out)
+    if os.path.exists(destination) and os.path.samefile(path, destination):
+        raise InputError(
+            f"The output {out} is the certificate, which is never overwritten. Choose another name."
+        )
+    return cert
+
+
+def _new_columns(cert: Certificate, batch: Table, prefix: str) -> dict[str, NDArray[Any]]:
+    _check_needed_columns(cert, batch)
+    decided = cert.predict(batch)
+    if isinstance(cert.rule, Interval):
+        columns = {f"{prefix}lower": decided[:, 0], f"{prefix}upper": decided[:, 1]}
+    elif isinstance(cert.rule, Sets) and decided.ndim == 2:
+        columns = {f"{prefix}decision": _as_lists(decided, cert.rule.classes)}
+    else:
+        columns = {f"{prefix}decision": decided}
+    for name in columns:
+        if taken := batch.find(name):
+            raise InputError(
+                f"The rows already have a column {taken!r}. Give the new one another name with "
+                "prefix='certified_' (--prefix certified_)."
+            )
+    return columns
+
+
+def _check_needed_columns(cert: Certificate, batch: Table) -> None:
+    """The certificate fixes the columns' names, so only the file can be mended."""
+    grouped = not cert.shares_threshold and cert.by != cert.provenance.label
+    for name in (*cert.rule.columns, *([str(cert.by)] if grouped else [])):
+        try:
+            batch.require(name)
+        except InputError as error:
+            raise InputError(f"{error} The certificate decides by {name!r}, so the rows need it.") from None
+
+
+def _as_lists(kept: Bools, classes: Sequence[str]) -> NDArray[np.object_]:
+    """Each row's classes as a JSON list. A set that many rows share is written out once."""
+    packed = np.ascontiguousarray(np.packbits(kept, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    names = [json.dumps(name, ensure_ascii=False) for name in classes]
+    lists = [f"[{', '.join(compress(names, marks))}]" for marks in kept[first].tolist()]
+    return np.array(lists, dtype=object)[which]
