@@ -1,0 +1,3 @@
+from experiments.papers.command import main
+
+raise SystemExit(main())
