@@ -41,7 +41,7 @@ Start with:
   shiftcert certify demo/source.csv demo/target.csv --at-most fpr=0.05
 
 `shiftcert COMMAND --help` lists a command's options, and `shiftcert --version` gives the release.
-Exit status: 0 done, 2 bad input, 3 nothing certified."""
+Exit status: 0 done, 2 bad input, 3 nothing certified, 4 an alarm from monitor."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

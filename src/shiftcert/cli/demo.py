@@ -44,9 +44,9 @@ def command(*, out: Path | None = None, seed: int = 0) -> int:
     columns = [_outcome(fraud, threshold) for threshold in (naive, cert.threshold)]
     names = ("Threshold", "True false positive rate", f"Within {LEVEL:.0%}", "True share of fraud caught")
     show(
-        f"A fraud model has {ROWS:,} labelled applications from before a marketing campaign (the source), and "
-        f"{ROWS:,} unlabelled ones from after it (the target). It may flag at most {LEVEL:.0%} of the honest "
-        "applicants that it will now see. The data are synthetic, so the truth is known.",
+        f"A fraud model has {ROWS:,} labelled applications from before a marketing campaign (the source), "
+        f"and {ROWS:,} unlabelled ones from after it (the target). It may flag at most {LEVEL:.0%} of the "
+        "honest applicants that it will now see. The data are synthetic, so the truth is known.",
         table(("On the target", "Ignoring the shift", "With shiftcert"), zip(names, *columns, strict=True)),
         text(cert.verdict, "bold"),
     )

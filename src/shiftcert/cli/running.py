@@ -4,6 +4,7 @@ import warnings
 from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
+from rich.console import Console
 
 from shiftcert.cli import OK
 from shiftcert.cli.flags import in_shell_terms
@@ -11,9 +12,16 @@ from shiftcert.cli.streams import complain
 from shiftcert.errors import InputError
 
 
+class _HelpConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """Leave it to `main`, where Rich would exit with a status of its own."""
+        raise BrokenPipeError
+
+
 def run(name: str, arguments: list[str]) -> int:
     app = App(
         name=f"shiftcert {name}",
+        console=_HelpConsole(),
         default_parameter=Parameter(negative=()),
         help_format="plaintext",
         version_flags=(),
