@@ -1,0 +1,84 @@
+"""Ask a user's fitted model for its classes and its scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert.data.categories import listing
+from shiftcert.errors import InputError
+from shiftcert.settings import one_of
+
+RESPONSES = ("predict_proba", "decision_function")
+
+
+def column_names(X: Any) -> list[Any]:
+    return nw.from_native(X).columns if nw.dependencies.is_into_dataframe(X) else []
+
+
+def arranged(X: Any, names: Sequence[Any]) -> Any:
+    """A frame's named columns in that order, if it has them all: some models go by position alone."""
+    columns = column_names(X)
+    # LightGBM remembers a name with underscores for its spaces.
+    place = {str(name).replace(" ", "_"): j for j, name in enumerate(columns)}
+    place |= {name: j for j, name in enumerate(columns)}
+    if not len(names) or any(name not in place for name in names):
+        return X
+    order = [place[name] for name in names]
+    return X if order == list(range(len(columns))) else nw.from_native(X)[:, order].to_native()
+
+
+def respond(model: Any, method: str, X: Any) -> Any:
+    return getattr(model, method)(arranged(X, getattr(model, "feature_names_in_", ())))
+
+
+def response_method_of(model: Any, chosen: str) -> str:
+    one_of("response_method", chosen, ("auto", *RESPONSES))
+    wanted = RESPONSES if chosen == "auto" else (chosen,)
+    for method in wanted:
+        if hasattr(model, method):
+            return method
+    raise InputError(f"The model has no {' or '.join(wanted)}. Give a classifier that scores its classes.")
+
+
+def classes_of(model: Any) -> NDArray[Any]:
+    if not hasattr(model, "classes_"):
+        raise InputError(
+            "The model has no classes_. Give a classifier that is fitted, on rows other than these."
+        )
+    return np.asarray(model.classes_)
+
+
+def class_scores(model: Any, method: str, X: Any) -> NDArray[Any]:
+    """A column for each class, in the order of `classes_`, or for each label of a multi-label model."""
+    scores = respond(model, method, X)
+    if isinstance(scores, list) and np.ndim(scores[0]) == 2:
+        return np.column_stack([each[:, -1] for each in scores])
+    if method == "decision_function" and getattr(_last_step(model), "decision_function_shape", "") == "ovo":
+        raise InputError("The model scores pairs of classes. Set its decision_function_shape to 'ovr'.")
+    scores = np.asarray(scores)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def as_classes(y: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
+    """The labels as the model spells them, so that 1, 1.0 and True agree."""
+    place = {name: index for index, name in enumerate(classes.tolist())}
+    found = np.array([place.get(label, -1) for label in y.tolist()], dtype=np.intp)
+    if (found < 0).any():
+        row = int(found.argmin())
+        label, hint = y.tolist()[row], ""
+        if isinstance(label, float) and label % 1 > 0:
+            hint = " For a continuous y, use CertifiedIntervalRegressor."
+        elif len(classes) == 2 < len(set(y.tolist())) and isinstance(label, int | str):
+            hint = " Only binary classification is supported by this model."
+        raise InputError(
+            f"y has the label {label!r} in row {row + 1}, but the model's classes are "
+            f"{listing(classes.tolist())}. Give every row one of them.{hint}"
+        )
+    return classes[found]
