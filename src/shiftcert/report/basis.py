@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
-from shiftcert.certificate import Certificate, RiskResult, Rows
+from shiftcert.certificate import Balance, Certificate, RiskResult, Rows
 from shiftcert.report import plots, reading, words
 from shiftcert.report.markup import Html, facts, figure, join, note, section, table, tag
 from shiftcert.report.style import SIZE, rows_size
@@ -28,40 +28,40 @@ def features(cert: Certificate) -> Html:
         return section(
             "What shifted", tag("p", "Balance was not measured: that needs features of target rows.")
         )
-    total = len(cert.provenance.features)
-    remaining = [each.column for each in balance if each.after > NOTABLE_DISTANCE]
-    shown = f"Of the {len(balance)} plotted, which shifted most among {total:,} features, " * (
-        total > len(balance)
-    )
-    outcome = (
-        f"weighting leaves a distance above {NOTABLE_DISTANCE:g} in {words.listing(remaining)}."
-        if remaining
-        else f"none is further than {number(max(each.after for each in balance), 2)} from the target once weighted."
-    )
     rows = ([each.column, f"{each.before:.3f}", f"{each.after:.3f}"] for each in balance[:6])
     text = [
-        tag("p", f"The largest shift is in {balance[0].column}. ", words.sentence_case(shown + outcome)),
+        tag("p", _balance_summary(balance, len(cert.provenance.features))),
         table(["Distance from the target", "Unweighted", "Weighted"], rows),
         note(
-            "0 is alike and 1 is disjoint: Kolmogorov’s distance for numbers, total variation for categories. "
-            "Sampling alone leaves some distance. Good balance in each feature does not prove the weights right."
+            "0 is alike and 1 is disjoint: Kolmogorov’s distance for numbers, total variation for "
+            "categories. Sampling alone leaves some distance. Good balance in each feature does not prove "
+            "the weights right."
         ),
     ]
-    size = rows_size(len(balance))
-    return section(
-        "What shifted", text, figure(inline_svg(partial(plots.plot_balance, cert), "Balance", size))
-    )
+    drawn = inline_svg(partial(plots.plot_balance, cert), "Balance of each feature", rows_size(len(balance)))
+    return section("What shifted", text, figure(drawn))
+
+
+def _balance_summary(balance: tuple[Balance, ...], total: int) -> str:
+    start = f"The largest shift is in {balance[0].column}. "
+    if total > len(balance):
+        start += f"This section covers the {len(balance)} of {total:,} features that shifted most. "
+    if remaining := [each.column for each in balance if each.after > NOTABLE_DISTANCE]:
+        return f"{start}Weighting leaves a distance above {NOTABLE_DISTANCE:g} in {words.listing(remaining)}."
+    return f"{start}The largest distance left after weighting is {max(each.after for each in balance):.3f}."
 
 
 def weights(cert: Certificate) -> Html | None:
     if cert.shift is None:
         return None
     rows, effective = cert.provenance.source.used, cert.effective_sample_size
+    part = "the covered part of the target" if cert.uncovered_share >= 0.01 else "the target"
     text = [
         tag(
             "p",
-            "A weight says how much more common a row’s kind is in the target than in the source. Uneven weights "
-            f"cost labels: these {rows:,} rows count about as much as {effective:,.0f} drawn from the target.",
+            "A weight says how much more common a row’s kind is in the target than in the source. "
+            f"Uneven weights cost labels: these {rows:,} rows count about as much as {effective:,.0f} "
+            f"drawn from {part}.",
         ),
         facts(
             [

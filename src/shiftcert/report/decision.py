@@ -48,10 +48,13 @@ def _risk_notes(cert: Certificate) -> Iterator[str]:
         "The plotted bound is pointwise, by normal approximation, and widened to meet the test’s own bound. "
         f"It does not hold for all {words.noun(cert)}s at once, so one can look good and still not pass. "
     )
-    if words.has_margin(cert) or cert.uncovered_share:
-        charges = ["the margins demanded"] * words.has_margin(cert)
-        charges += ["the uncovered part of the target"] * (cert.uncovered_share > 0)
-        yield f"Estimates include the worst case for {' and for '.join(charges)}."
+    yield _charges(cert)
+
+
+def _charges(cert: Certificate) -> str:
+    charges = ["the margins demanded"] * words.has_margin(cert)
+    charges += ["the uncovered part of the target"] * (cert.uncovered_share > 0)
+    return f"Estimates include the worst case for {' and for '.join(charges)}." if charges else ""
 
 
 def groups(cert: Certificate) -> Html | None:
@@ -106,7 +109,7 @@ def ignoring_shift(cert: Certificate) -> Html | None:
         f"Taking the source for the target would have given the {words.noun(cert)} ", chosen, f"{same}."
     )
     found = filter(None, (reading.worst_at(risks, at) for risks in reading.constraints(cert)))
-    return section(title, tag("p", start, (_naive_outcome(*pair) for pair in found)))
+    return section(title, tag("p", start, (_naive_outcome(*pair) for pair in found), " ", _charges(cert)))
 
 
 def _naive_outcome(risk: RiskResult, value: float) -> Html:
@@ -118,6 +121,8 @@ def _naive_outcome(risk: RiskResult, value: float) -> Html:
 
 
 def price(cert: Certificate) -> Html:
+    if cert.rule.kind == "custom" and cert.prices[0].values == tuple(range(len(cert.candidates), 0, -1)):
+        return section("The price", tag("p", "Of the candidates that pass, the last one listed wins."))
     places = {
         "Certified" if cert.certified else "Closest": reading.described(cert, cert.risks[0]),
         "Ignoring the shift": reading.naive(cert),
@@ -137,7 +142,7 @@ def price(cert: Certificate) -> Html:
 
 def _price_meaning(cert: Certificate) -> str:
     if cert.rule.kind == "custom":
-        return "Of the candidates that pass, the cheapest wins. Unless the loss gives costs, that is the last listed."
+        return "Of the candidates that pass, the cheapest wins."
     rows = (
         "the target’s rows"
         if cert.provenance.target

@@ -6,6 +6,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 # Control characters, lone surrogates, and the marks that would reverse the text around them.
 _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
@@ -64,7 +65,7 @@ def section(title: str, text: Any, plots: Any = None) -> Html:
     """A titled part of the page. Its plots stand beside its text where there is room."""
     if not (plots := join(plots)):
         return tag("section", tag("h2", title), text)
-    return tag("section", tag("h2", title), tag("div", tag("div", text), tag("div", plots), class_="pair"))
+    return tag("section", tag("div", tag("h2", title), text), tag("div", plots), class_="pair")
 
 
 def document(title: str, *body: Any) -> str:
@@ -72,7 +73,7 @@ def document(title: str, *body: Any) -> str:
     sheet = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     head = Html(
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
     )
     head = tag("head", head, tag("title", title), tag("style", Html(sheet)))
     return f"<!DOCTYPE html>\n{tag('html', head, tag('body', tag('main', *body)), lang='en')}\n"

@@ -9,7 +9,7 @@ from shiftcert._arrays import Floats, Ints
 from shiftcert.certificate import Certificate, RiskResult
 from shiftcert.errors import InputError
 from shiftcert.report import reading, style, words
-from shiftcert.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PALE_BLUE, RED
+from shiftcert.report.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE, PALE_BLUE, RED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,20 +17,25 @@ if TYPE_CHECKING:
 MOST_ROWS = 20
 LEVEL: dict[str, Any] = {"color": RED, "linewidth": 1.1, "linestyle": (0, (4, 2))}
 DOT: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": 5.5, "clip_on": False}
+DASH: dict[str, Any] = DOT | {"marker": "_", "markersize": 9}
+TICK: dict[str, Any] = DASH | {"marker": "|"}
 
 
 def plot_risk(cert: Certificate, ax: "Axes | None" = None, *, risk: str | RiskResult | None = None) -> "Axes":
     """A risk's estimate and pointwise bound around the answer, with the level and the chosen threshold.
 
-    `risk` is a name such as "fpr", a label such as "fpr[north]", or one of `cert.risks`. By default it is the
-    first constraint, in its tightest group.
+    `risk` is a name such as "fpr", a label such as "fpr[north]", or one of `cert.risks`.
+    By default it is the first constraint, in its tightest group.
     """
     result, ax = _find(cert, risk)[0], style.styled(ax)
     shown = reading.window(cert, [result])
     x = reading.abscissae(cert)[shown]
     estimates, bounds = (np.array(each, dtype=float)[shown] for each in (result.estimates, result.bounds))
     side = "Lower bound" if result.at_least else "Upper bound"
-    if _is_sparse(cert):
+    if np.isnan(estimates).all():
+        ax.text(0.5, 0.7, "No row counts for this risk", color=MUTED, ha="center", transform=ax.transAxes)
+        ax.update_datalim([(each, result.level) for each in x])
+    elif _is_sparse(cert):
         _whiskers(ax, x, estimates, bounds, side)
     else:
         ax.plot(x, estimates, color=BLUE, linewidth=1.6, label="Estimate", zorder=3)
@@ -43,12 +48,12 @@ def plot_risk(cert: Certificate, ax: "Axes | None" = None, *, risk: str | RiskRe
 
 
 def plot_price(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
-    """What each threshold around the answer costs: flag rate and recall, set size, width or share answered."""
+    """What the thresholds near the answer cost: flag rate and recall, set size, width or share answered."""
     risks, ax = reading.binding(cert), style.styled(ax)
     shown = reading.window(cert, risks)
     x = reading.abscissae(cert)[shown]
-    for price, colour in zip(cert.prices[::-1], (BLUE, MUTED), strict=False):
-        look = DOT if _is_sparse(cert) else {"linewidth": 1.6}
+    for price, colour in zip(cert.prices[::-1], (BLUE, GREY), strict=False):
+        look: dict[str, Any] = DOT if _is_sparse(cert) else {"linewidth": 1.6}
         values = np.array(price.values, dtype=float)[shown]
         ax.plot(x, values, color=colour, label=words.sentence_case(price.name), **look)
     if cert.shares_threshold:
@@ -58,7 +63,7 @@ def plot_price(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_groups(cert: Certificate, ax: "Axes | None" = None, *, risk: str | None = None) -> "Axes":
-    """One constraint's estimate and bound in its 20 tightest groups. By default it is the first constraint."""
+    """A constraint's estimate and bound in its 20 tightest groups. The default is the first constraint."""
     if cert.by is None:
         raise InputError("This certificate has no groups to plot. Certify with by= to get some.")
     risks, ax = _find(cert, risk)[:MOST_ROWS], style.styled(ax)
@@ -67,7 +72,7 @@ def plot_groups(cert: Certificate, ax: "Axes | None" = None, *, risk: str | None
     ax.hlines(y, estimates, bounds, color=PALE_BLUE, linewidth=4)
     ax.plot(estimates, y, color=BLUE, label="Estimate", **DOT)
     side = "Lower bound" if first.at_least else "Upper bound"
-    ax.plot(bounds, y, color=BLUE, label=side, **DOT | {"marker": "|", "markersize": 8})
+    ax.plot(bounds, y, color=BLUE, label=side, **TICK)
     ax.axvline(first.level, label=f"Level {first.level:g}", **LEVEL)
     style.label(ax, first.title)
     style.legend(ax)
@@ -105,7 +110,13 @@ def plot_weights(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
     middles = (edges[:-1] + edges[1:]) / 2
     width = 0.86 * (edges[1] - edges[0])
     ax.bar(
-        middles[filled], counts[filled] - floor, width, floor, color=BLUE, linewidth=0, label="Source rows"
+        middles[filled],
+        counts[filled] - floor,
+        width,
+        floor,
+        facecolor=BLUE,
+        edgecolor="none",
+        label="Source rows",
     )
     ax.axvline(1, color=INK, linewidth=1, linestyle=":", label="No shift (weight 1)")
     ax.set(yscale="log", ylim=(floor, max(2 * counts.max(), 12)), xlim=(0, 1.03 * max(edges[-1], 1)))
@@ -135,21 +146,22 @@ def _is_sparse(cert: Certificate) -> bool:
 def _whiskers(ax: "Axes", x: Floats, estimates: Floats, bounds: Floats, side: str) -> None:
     ax.vlines(x, estimates, bounds, color=PALE_BLUE, linewidth=5)
     ax.plot(x, estimates, color=BLUE, label="Estimate", zorder=3, **DOT)
-    ax.plot(x, bounds, color=BLUE, label=side, **DOT | {"marker": "_", "markersize": 9})
+    ax.plot(x, bounds, color=BLUE, label=side, **DASH)
 
 
 def _mark_choices(cert: Certificate, ax: "Axes", risk: RiskResult, curves: Sequence[Sequence[Any]]) -> None:
-    answer = ("Certified", GREEN, "-", "o") if cert.certified else ("Closest", MUTED, "-", "o")
-    marks = (
-        (reading.described(cert, risk), *answer),
-        (reading.naive(cert), "Ignoring the shift", ORANGE, ":", "D"),
-    )
+    """The answer as a dot and the naive choice as a ring, so that both show where they agree."""
     x = reading.abscissae(cert)
-    for at, name, colour, line, marker in marks:
+
+    def mark(at: int | None, name: str, colour: str, line: str, **look: Any) -> None:
         if at is not None and np.isfinite(x[at]):
-            ax.axvline(x[at], color=colour, linewidth=1.3, linestyle=line, label=name)
+            ax.axvline(x[at], color=colour, linewidth=1.3, linestyle=line, label=name, zorder=1.9)
             y = np.array([curve[at] for curve in curves], dtype=float)
-            ax.plot(np.full(len(y), x[at]), y, color=colour, zorder=4, **DOT | {"marker": marker})
+            ax.plot(np.full(len(y), x[at]), y, color=colour, zorder=4, **DOT | look)
+
+    name, colour = ("Certified", GREEN) if cert.certified else ("Closest", MUTED)
+    mark(reading.described(cert, risk), name, colour, "-")
+    mark(reading.naive(cert), "Ignoring the shift", ORANGE, ":", markersize=8, markerfacecolor="none")
 
 
 def _candidate_axis(cert: Certificate, ax: "Axes", shown: Ints, quantity: str) -> None:
@@ -163,6 +175,7 @@ def _candidate_axis(cert: Certificate, ax: "Axes", shown: Ints, quantity: str) -
     else:
         ax.set_xmargin(0.04 if _is_sparse(cert) else 0.01)
         ax.locator_params(axis="x", nbins=6)
+        ax.ticklabel_format(axis="x", useOffset=False)
     style.label(ax, words.noun(cert), quantity)
     style.legend(ax, 3 if len(ax.get_legend_handles_labels()[0]) != 4 else 2)
 

@@ -36,7 +36,7 @@ def binding(cert: Certificate) -> list[RiskResult]:
 
 
 def described(cert: Certificate, risk: RiskResult) -> int | None:
-    """The position of the candidate that a risk's figures describe: the certified one, or else the closest."""
+    """The position of the candidate that a risk's figures describe: the certified one, or the closest."""
     if cert.certified:
         return dict(cert.chosen)[None if cert.shares_threshold else risk.group]
     peers = [each for each in cert.risks if cert.shares_threshold or each.group == risk.group]
@@ -62,7 +62,9 @@ def is_listed(cert: Certificate) -> bool:
     """Whether the candidates stand side by side under their names, rather than on a number line."""
     few = len(cert.candidates) <= FEW_CANDIDATES
     return (
-        cert.rule.kind == "custom" or len(cert.candidates) == 1 or (few and np.isinf(cert.candidates).any())
+        cert.rule.kind == "custom"
+        or len(cert.candidates) == 1
+        or (few and bool(np.isinf(cert.candidates).any()))
     )
 
 
@@ -71,7 +73,7 @@ def abscissae(cert: Certificate) -> Floats:
 
 
 def window(cert: Certificate, risks: Sequence[RiskResult]) -> Ints:
-    """The candidates to draw: around the answer, the naive one, and where the risk leaves its level behind."""
+    """The candidates to draw: around the answer, the naive choice, and where the risk crosses its level."""
     x = abscissae(cert)
     finite = np.flatnonzero(np.isfinite(x))
     if len(finite) <= FEW_CANDIDATES:
@@ -79,9 +81,9 @@ def window(cert: Certificate, risks: Sequence[RiskResult]) -> Ints:
     marks = [naive(cert), *(at for risk in risks for at in _landmarks(cert, risk, finite))]
     kept = np.intersect1d([at for at in marks if at is not None], finite).astype(np.intp)
     if len(kept) > 1:
-        # Candidates are spaced unevenly, so the room around the marks is limited both in number and in length.
+        # Candidates are spaced unevenly, so the room around the marks is limited in number and in length.
         low, high = kept[0], kept[-1]
-        count, length = high - low, (x[high] - x[low]) / 2
+        count, length = high - low, 0.4 * (x[high] - x[low])
         first = min(max(low - count, np.searchsorted(x, x[low] - length)), low - 1)
         last = max(min(high + count, np.searchsorted(x, x[high] + length) - 1), high + 1)
         finite = finite[(first <= finite) & (finite <= last)]
@@ -89,12 +91,16 @@ def window(cert: Certificate, risks: Sequence[RiskResult]) -> Ints:
 
 
 def _landmarks(cert: Certificate, risk: RiskResult, finite: Ints) -> list[int]:
-    """The described candidate, and the nearest one whose risk is plainly worse than both it and the level."""
+    """The described candidate, the nearest that meets the level, and the nearest that plainly breaks it."""
     at = described(cert, risk)
     if at is None or risk.estimate is None or risk.bound is None:
         return [finite[0], finite[-1]]
     room = slack(risk, np.array(risk.estimates, dtype=float)[finite])
     scale = np.ptp(room[~np.isnan(room)]) if cert.rule.kind == "custom" else min(risk.level, 1 - risk.level)
     reach = max(0.4 * scale, min(abs(risk.bound - risk.estimate), scale))
-    worse = finite[room < min(slack(risk, risk.estimate), 0) - reach]
-    return [at, worse[np.abs(worse - at).argmin()]] if len(worse) else [finite[0], at, finite[-1]]
+    sides = finite[room >= 0], finite[room < -reach]
+    if not all(map(len, sides)):
+        # Nothing stands out, so show the whole curve, up to where it goes flat.
+        steps = np.flatnonzero(np.abs(np.diff(room)) > 1e-9)
+        return [at, *finite[steps[[0, -1]] if len(steps) else [0, -1]]]
+    return [at, *(side[np.abs(side - at).argmin()] for side in sides)]

@@ -8,7 +8,7 @@ from shiftcert.report.markup import visible
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-INK, MUTED, RULE = "#1d2733", "#5d6876", "#dfe3e8"
+INK, MUTED, GREY, RULE = "#1d2733", "#5d6876", "#a3abb5", "#dfe3e8"
 BLUE, PALE_BLUE, GREEN, ORANGE, RED = "#25609f", "#cfdff1", "#1c7a55", "#b8650f", "#b3362f"
 SIZE = (5.0, 3.1)
 """Inches. On the page, a plot of this width is legible both on a phone and beside its text."""

@@ -1,7 +1,7 @@
 """Plots as SVG that can stand inside a page. Importing this module imports Matplotlib.
 
-Matplotlib's own SVG takes random ids and turns words into outlines, unless global settings are changed. This
-renderer needs no ids, and leaves words as text: searchable, and in any script that the browser has a font for.
+Matplotlib's own SVG takes random ids and turns words into outlines, unless global settings are changed.
+This renderer needs no ids, and leaves words as text: searchable, and in any script that the browser can draw.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.text import Text
+from matplotlib.ticker import ScalarFormatter
 from matplotlib.transforms import Affine2D
 
 from shiftcert.report.markup import Html, tag
@@ -28,7 +29,10 @@ def inline_svg(draw: Callable[[Axes], object], description: str, size: tuple[flo
     """What `draw` puts on fresh axes. `description` is for readers who cannot see it."""
     figure = Figure(figsize=size, dpi=72, layout="constrained", frameon=False)
     renderer = PageCanvas(figure).get_renderer()
-    draw(figure.add_subplot())
+    draw(ax := figure.add_subplot())
+    for formatter in (ax.xaxis.get_major_formatter(), ax.yaxis.get_major_formatter()):
+        if isinstance(formatter, ScalarFormatter):
+            formatter.set_usetex(False)
     for text in figure.findobj(Text):
         text.set_usetex(False)
     figure.draw(renderer)
