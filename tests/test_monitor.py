@@ -209,6 +209,7 @@ SAVES = {
         rows.astype({"score": "float32"}).iloc[[*range(1, 200), 0]].to_parquet(path)
     ),
     "rows.jsonl": lambda rows, path: rows.to_json(path, orient="records", lines=True, date_format="iso"),
+    "wider.csv": lambda rows, path: rows.assign(decision=rows.score > 0.5).drop(columns="age").to_csv(path),
     "rows.xlsx": lambda rows, path: rows.to_excel(path, index=False),
 }
 
@@ -226,10 +227,11 @@ def test_a_repeat_in_another_form_is_not_counted(cert, name, tmp_path):
 
 
 def test_batches_that_differ_a_little_are_all_counted(cert):
-    rows, state = binary(1), None
+    rows, state = binary(1).assign(day=0), None
     changes = [{}, {"day": 1}, {"day": 2}, {"label": np.roll(rows.label, 1)}, {"score": rows.score * 0.999}]
     for change in changes:
         state = monitor(cert, rows.assign(**change), state=state)
+        assert ("an earlier one's scores" in state.verdict) == ("day" in change)
     assert state.batches == len(changes)
 
 

@@ -32,8 +32,8 @@ class CertifiedClassifier(ClassifierMixin, CertifiedModel):  # type: ignore[misc
     at_most, at_least, confidence, ignore, weight_bound, weight_model, method, thresholds, by
         As in `shiftcert.certify`, and so are `per_group` and `seed`.
     features
-        The columns of X that describe the shift, by default all. Or a function that turns X into such a table.
-        As in `shiftcert.certify`, and so are `by`, `per_group` and `seed`.
+        The columns of X that describe the shift, by default all, or a function that turns X into them.
+    options
         Any other arguments of `shiftcert.certify`, such as `{"unit": "customer"}`.
     positive
         The class to flag. Classes 0/1, −1/1, false/true and no/yes need none.

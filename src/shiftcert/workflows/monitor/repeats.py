@@ -23,46 +23,72 @@ ROW_COUNTERS = ("Unnamed: ", "__index_level_")
 
 
 @dataclass(frozen=True)
-class Fingerprint:
-    """A batch's content, whatever the order of its rows and columns and the format of its file."""
+class Content:
+    """Some columns' cells, whatever the order of the rows and columns and the format of the file."""
 
-    digest: str
-    """Of the column names and the cells that every format keeps exactly: text, times, whole numbers."""
+    names: str
+    """A digest of the column names."""
+    exact: str
+    """A digest of the cells that every format keeps exactly: text, times and whole numbers."""
     sketch: tuple[float, ...]
     """Two moments of the other numbers, which formats round differently."""
     distinctive: bool
+
+    def matches(self, other: "Content") -> bool:
+        alike = (self.names, self.exact) == (other.names, other.exact)
+        return alike and np.allclose(self.sketch, other.sketch, ROUNDING, ROUNDING)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    whole: Content
+    tested: Content
+    """The scores and the labels."""
     file: str | None
     """Tells one unchanged file from another with the same content."""
 
-    def matches(self, other: "Fingerprint") -> bool:
-        return self.digest == other.digest and np.allclose(self.sketch, other.sketch, ROUNDING, ROUNDING)
+    def repeats(self, other: "Fingerprint") -> bool:
+        """Whether these are surely the same rows. A copy may have gained or lost columns."""
+        if self.whole.names != other.whole.names:
+            return self.tested.distinctive and self.tested.matches(other.tested)
+        same_file = self.file is not None and self.file == other.file
+        return (self.whole.distinctive or same_file) and self.whole.matches(other.whole)
 
 
-def fingerprint(table: Table) -> Fingerprint:
-    header, rounded = [], []
+def fingerprint(table: Table, tested: Sequence[str]) -> Fingerprint:
+    own = [name for name in table.names if not name.startswith(ROW_COUNTERS)]
+    found = table.path.stat() if table.path and table.path.is_file() else None
+    file = f"{found.st_ino}:{found.st_mtime_ns}" if found else None
+    return Fingerprint(_content(table, own), _content(table, tested), file)
+
+
+def _content(table: Table, names: Sequence[str]) -> Content:
+    header, rounded = {}, []
     exact: list[Floats] = [np.zeros(len(table))]
-    for name, levels, values in _columns(table):
-        header.append((name, levels))
+    for name, levels, values in _columns(table, names):
+        header[name] = levels
         if np.array_equal(values, values.round()):
             exact.append(values + 0.0)  # One bit pattern for zero.
         else:
             rounded.append(np.arcsinh(1000 * values.clip(-1e300, 1e300)))
     kinds, kind, counts = np.unique(np.column_stack(exact), axis=0, return_inverse=True, return_counts=True)
-    content = json.dumps([header, counts.tolist()]).encode() + kinds.astype("<f8").tobytes()
     # The cosine ties each row's rounded numbers to its exact cells, such as a score to its label.
     rows = np.mean(rounded or [0.0], axis=0) * (2 + np.cos(kind.ravel())) / 3
-    found = table.path.stat() if table.path and table.path.is_file() else None
-    return Fingerprint(
-        digest=hashlib.sha256(content).hexdigest()[:32],
+    return Content(
+        names=_digest(json.dumps(list(header)).encode()),
+        exact=_digest(json.dumps([header, counts.tolist()]).encode() + kinds.astype("<f8").tobytes()),
         sketch=(float(rows.mean()), float(np.sqrt(np.mean(rows**2)))),
         distinctive=max(len(kinds), len(np.unique(rows))) >= DISTINCTIVE,
-        file=found and f"{found.st_ino}:{found.st_mtime_ns}",
     )
 
 
-def _columns(table: Table) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def _columns(table: Table, names: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
     """Each column's name, its levels if it is text, and its cells as finite numbers."""
-    for name in sorted((name for name in table.names if not name.startswith(ROW_COUNTERS)), key=name_key):
+    for name in sorted(names, key=name_key):
         with suppress(InputError):  # A column of lists or records is left out.
             kind = table.reader(name).to_numpy().dtype.kind
             values = _text(table, name) if kind == "O" else table.column(name)
@@ -89,10 +115,10 @@ def earlier_batch(new: Fingerprint, seen: Sequence[Fingerprint]) -> int | None:
     Plain batches can be alike by chance. To drop those would drop the commonest outcomes and bias the test.
     """
     for number, old in enumerate(seen, start=1):
-        if not new.matches(old):
-            continue
-        if new.distinctive or (new.file and new.file == old.file):
+        if new.repeats(old):
             return number
+        if not new.whole.matches(old.whole):
+            continue
         raise InputError(
             f"This batch has the same rows as batch {number}, and was not counted. It has fewer than "
             f"{DISTINCTIVE} different rows, so it may be a repeat or new rows that look alike. If they are "

@@ -23,6 +23,8 @@ from shiftcert.stats import sequential
 from shiftcert.workflows.monitor.repeats import earlier_batch, fingerprint, unseen_rows
 from shiftcert.workflows.monitor.state import Monitoring, WatchedRisk, locked, read_state
 
+_ALIKE = "This batch has an earlier one's scores and labels. Its other cells differ, so it was counted."
+
 
 def monitor(
     certificate: Certificate | str | os.PathLike[str],
@@ -130,12 +132,14 @@ def _resume(
 
 def _count(certificate: Certificate, table: Table, labels: Labels, state: Monitoring) -> Monitoring:
     if state.id is None:
-        mark = fingerprint(table)
+        rule = certificate.rule
+        mark = fingerprint(table, [*rule.columns, *rule.label_columns(table, labels.column)])
         if number := earlier_batch(mark, state.seen_batches):
             return replace(
                 state, new_rows=0, notes=(f"This batch repeats batch {number}: not counted again.",)
             )
-        state = replace(state, notes=(), seen_batches=(*state.seen_batches, mark))
+        alike = any(mark.tested.distinctive and mark.tested.matches(old.tested) for old in state.seen_batches)
+        state = replace(state, notes=(_ALIKE,) if alike else (), seen_batches=(*state.seen_batches, mark))
     else:
         rng = stream(certificate.provenance.seed, f"batch {state.batches}")
         rows, seen = unseen_rows(table, state.id, state.seen_ids, rng)
