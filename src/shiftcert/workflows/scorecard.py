@@ -1,0 +1,158 @@
+"""The results of a backtest: each draw held against the target's true risks, and the draws summed up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftcert import stats
+from shiftcert._arrays import Floats
+from shiftcert.methods.sweep import Sample
+from shiftcert.workflows.inputs import Goal, Job
+from shiftcert.workflows.refusal import risk_curve
+from shiftcert.workflows.trials import Outcome
+
+HOLDS_LEVEL = 0.01
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Record:
+    """One certification."""
+
+    method: str
+    size: int
+    draw: int
+    certified: bool
+    refusal: str | None
+    """The refusal's kind, or "bad-input" if the drawn rows raised an `InputError`."""
+    threshold: Any
+    violated: bool
+    used: float
+    """The largest true risk, as a share of what its level allows. It is 0 after a refusal."""
+    secondary: float | None
+    risks: tuple[float | None, ...]
+    """The true value of each of `Backtest.risks`. None where the certificate claims nothing."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One method at one source size."""
+
+    method: str
+    size: int
+    draws: int
+    violation_rate: float
+    violation_low: float
+    violation_high: float
+    """The ends of the rate's 95% Clopper–Pearson interval."""
+    holds: bool
+    """False if a one-sided binomial test at level 0.01 shows the rate to be above 1 − confidence."""
+    certified: float
+    slack: float
+    secondary: float | None
+    """Its mean over the certified draws."""
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """How often certificates were wrong on a known target, and what they cost. It cannot be changed."""
+
+    shift: str
+    confidence: float
+    n_target: int
+    risks: tuple[str, ...]
+    secondary: str
+    """The name of the secondary measure, such as "fnr" or "mean set size"."""
+    notes: tuple[str, ...]
+    summaries: tuple[Summary, ...]
+    draws: tuple[Record, ...] = field(repr=False)
+
+    @property
+    def table(self) -> dict[str, NDArray[Any]]:
+        """A row for each method and source size. Any dataframe library's constructor takes it."""
+        return self._columns(self.summaries, [each.name for each in fields(Summary)])
+
+    @property
+    def records(self) -> dict[str, NDArray[Any]]:
+        """A row for each certification, with a column for each true risk."""
+        columns = self._columns(self.draws, [each.name for each in fields(Record)][:-1])
+        values = np.array([record.risks for record in self.draws], dtype=float)
+        return columns | {f"true_{name}": column for name, column in zip(self.risks, values.T, strict=True)}
+
+    def _columns(self, rows: Sequence[Any], names: Sequence[str]) -> dict[str, NDArray[Any]]:
+        return {
+            self.secondary if name == "secondary" else name: _column(
+                [getattr(row, name) for row in rows], name
+            )
+            for name in names
+        }
+
+
+def _column(values: list[Any], name: str) -> NDArray[Any]:
+    if name in ("threshold", "secondary") and all(isinstance(value, float | None) for value in values):
+        return np.array(values, dtype=float)
+    if name == "refusal":
+        return np.array([value or "" for value in values])
+    return np.fromiter(values, dtype=object) if name == "threshold" else np.array(values)
+
+
+def judge(job: Job, law: Floats, outcomes: Sequence[Outcome]) -> list[Record]:
+    """Each outcome with its exact risks under the target law. `job` is about the whole table."""
+    claims = [dict(outcome.claims) for outcome in outcomes]
+    losses = np.column_stack(
+        [
+            _true_losses(job, goal, law, np.array([c.get(goal.key, np.nan) for c in claims], float))
+            for goal in job.goals
+        ]
+    )
+    wanted = [goal.constraint for goal in job.goals]
+    floors, levels = np.array([(each.bounds[0], each.alpha) for each in wanted]).T
+    shares = np.nan_to_num((losses - floors) / (levels - floors)).max(axis=1)
+    return [
+        Record(
+            *(outcome.method, outcome.size, outcome.draw),
+            certified=outcome.refusal is None,
+            refusal=outcome.refusal,
+            threshold=outcome.threshold,
+            violated=used > 1 + ROUNDING,
+            used=used,
+            secondary=outcome.secondary,
+            risks=tuple(None if np.isnan(v) else each.mirror(v) for each, v in zip(wanted, row, strict=True)),
+        )
+        for outcome, row, used in zip(outcomes, losses.tolist(), shares.tolist(), strict=True)
+    ]
+
+
+def _true_losses(job: Job, goal: Goal, law: Floats, thresholds: Floats) -> Floats:
+    """The mean loss at each threshold. It is NaN without a threshold, or without a row in the event."""
+    found, claimed = np.full(len(thresholds), np.nan), ~np.isnan(thresholds)
+    if claimed.any():
+        custom = job.rule.kind == "custom"
+        grid = np.arange(thresholds[claimed].max() + 1) if custom else np.unique(thresholds[claimed])
+        losses, rows = job.losses(job.source, goal, grid), np.flatnonzero(law)
+        moments = Sample(losses.observed, rows, len(grid), losses.cuts, law[rows]).moments
+        found[claimed] = risk_curve(goal, moments.mean, moments.mass)[
+            np.searchsorted(grid, thresholds[claimed])
+        ]
+    return found
+
+
+def summarise(records: Sequence[Record], delta: float) -> Summary:
+    """The records are of one method and one size."""
+    n, wrong = len(records), sum(record.violated for record in records)
+    prices = [record.secondary for record in records if record.secondary is not None]
+    return Summary(
+        method=records[0].method,
+        size=records[0].size,
+        draws=n,
+        violation_rate=wrong / n,
+        violation_low=float(stats.binomial_lower(wrong, n, 0.025)),
+        violation_high=float(stats.binomial_upper(wrong, n, 0.025)),
+        holds=bool(stats.binomial_tail(n - wrong, n, 1 - delta) > HOLDS_LEVEL),
+        certified=sum(record.certified for record in records) / n,
+        slack=1 - float(np.mean([record.used for record in records])),
+        secondary=float(np.mean(prices)) if prices else None,
+    )

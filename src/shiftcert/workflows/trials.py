@@ -1,0 +1,169 @@
+"""The draws of a backtest: all that a worker needs, and nothing of the true risks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shiftcert._arrays import Ints
+from shiftcert._random import stream
+from shiftcert.certificate import Certificate
+from shiftcert.data import Table, canonical
+from shiftcert.data.columns import Stored
+from shiftcert.errors import InputError
+from shiftcert.rules import Constraint, Labels, Loss
+from shiftcert.rules.custom import Custom, TableLosses, loss_columns
+from shiftcert.settings import Settings
+from shiftcert.workflows.certify import run
+from shiftcert.workflows.inputs import Job
+from shiftcert.workflows.shifts import Partition, Tilt
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One certificate, cut down to what the backtest reports."""
+
+    method: str
+    size: int
+    draw: int
+    refusal: str | None = None
+    threshold: Any = None
+    claims: tuple[tuple[str | None, float], ...] = ()
+    """Each group that the certificate speaks of, or None, with its threshold as a point on the rule's grid."""
+    secondary: float | None = None
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A draw's rows depend on the seed, its number and its size alone, and every method meets the same rows."""
+
+    table: Table
+    hidden: frozenset[str]
+    """The columns that target rows lose."""
+    shift: Tilt | Partition
+    settings: Sequence[Settings]
+    """One for each method."""
+    sizes: Sequence[int]
+    n_target: int
+    secondary: str
+
+    @classmethod
+    def of(
+        cls,
+        job: Job,
+        table: Table,
+        shift: Tilt | Partition,
+        settings: Sequence[Settings],
+        sizes: Sequence[int],
+        n_target: int,
+    ) -> "Trials":
+        """`job` is about the whole table."""
+        hidden = set(job.rule.label_columns(table, job.settings.label))
+        if isinstance(job.rule, Custom):
+            wanted = {goal.constraint.custom: goal.constraint for goal in job.goals if goal.constraint.custom}
+            hidden.update(*(loss_columns(table, own.values) for own in wanted if isinstance(own.values, str)))
+            ready = {loss: _tabulated(job, loss, constraint) for loss, constraint in wanted.items()}
+            settings = [
+                _with_losses(replace(s, thresholds=job.rule.candidates), ready.__getitem__) for s in settings
+            ]
+        learners = not isinstance(settings[0].weight_model, str) or any(
+            s.outcome_model is not None for s in settings
+        )
+        # Loaded columns hold no tie to a file, so they can travel. Only a user's pipeline reads the frame.
+        loaded = {name: Stored(stored.load()) for name, stored in table.stored.items()}
+        table = replace(table, stored=loaded, path=None, frame=table.frame if learners else None)
+        return cls(table, frozenset(hidden), shift, settings, sizes, n_target, _secondary(job))
+
+    def __call__(self, draws: Sequence[int]) -> list[Outcome]:
+        import joblib
+
+        with joblib.parallel_config(backend="sequential"):
+            return [outcome for draw in draws for outcome in self._draw(draw)]
+
+    def _draw(self, draw: int) -> list[Outcome]:
+        seed, outcomes = self.settings[0].seed, []
+        rng = stream(seed, f"target of draw {draw}")
+        target = replace(self.table.take(self.shift.target(self.n_target, rng)), role="target")
+        own_seed = int(rng.integers(2**32))
+        for size in self.sizes:
+            rows = self.shift.source(size, stream(seed, f"source of draw {draw} at size {size}"))
+            for settings in self.settings:
+                outcome = Outcome(settings.method, size, draw)
+                try:
+                    certificate = self._certify(rows, target, replace(settings, seed=own_seed))
+                except InputError:
+                    # Bad options show at once. Later errors come from unlucky rows, such as no positive.
+                    if draw == 0 and size == max(self.sizes):
+                        raise
+                    outcomes.append(replace(outcome, refusal="bad-input"))
+                else:
+                    outcomes.append(self._outcome(outcome, certificate, target, settings))
+        return outcomes
+
+    def _certify(self, rows: Ints, target: Table, settings: Settings) -> Certificate:
+        source = replace(self.table.take(rows), role="source")
+        shown = {name: stored for name, stored in target.stored.items() if name not in self.hidden}
+        settings = _with_losses(settings, lambda loss: _on_rows(loss, rows))
+        return run(source, replace(target, stored=shown), settings, lambda stage: None)
+
+    def _outcome(
+        self, blank: Outcome, certificate: Certificate, target: Table, settings: Settings
+    ) -> Outcome:
+        if certificate.refusal:
+            return replace(blank, refusal=certificate.refusal.kind)
+        chosen, custom = dict(certificate.chosen), isinstance(certificate.rule, Custom)
+        places = {
+            risk.group: chosen[risk.group if settings.per_group else None] for risk in certificate.risks
+        }
+        claims = tuple(
+            (None if group is None else canonical(group), at if custom else certificate.candidates[at])
+            for group, at in places.items()
+        )
+        secondary = _measure(self.secondary, certificate, target, settings)
+        return replace(blank, threshold=certificate.threshold, claims=claims, secondary=secondary)
+
+
+def _tabulated(job: Job, loss: Loss, constraint: Constraint) -> Loss:
+    """The user's own loss as rows × candidates arrays, whatever form it came in."""
+    found = job.source.scored.losses(constraint, np.empty(0))
+    assert isinstance(found, TableLosses)
+    return replace(loss, values=found.values.T, event=None if found.event is None else found.event.T)
+
+
+def _on_rows(loss: Loss, rows: Ints) -> Loss:
+    event = None if loss.event is None else np.asarray(loss.event)[rows]
+    return replace(loss, values=np.asarray(loss.values)[rows], event=event)
+
+
+def _with_losses(settings: Settings, change: Callable[[Loss], Loss]) -> Settings:
+    at_most, at_least = (
+        {change(risk) if isinstance(risk, Loss) else risk: level for risk, level in (levels or {}).items()}
+        for levels in (settings.at_most, settings.at_least)
+    )
+    return replace(settings, at_most=at_most, at_least=at_least)
+
+
+def _secondary(job: Job) -> str:
+    """What a safer threshold costs. For flags, it is the error that the constraints push up."""
+    if job.rule.kind != "flag":
+        return job.rule.price
+    return "fpr" if all(goal.constraint.risk.safe == "low" for goal in job.goals) else "fnr"
+
+
+def _measure(name: str, certificate: Certificate, target: Table, settings: Settings) -> float | None:
+    """The secondary measure on a draw's target rows, with their labels shown again."""
+    rule = certificate.rule
+    if isinstance(rule, Custom):
+        return float(np.mean([rule.costs[at] for _, at in certificate.chosen]))
+    decisions = certificate.predict(target)
+    if rule.kind == "flag":
+        positive = rule.read(target, Labels(settings.label, settings.positive, strict=False)).truth
+        values = ~decisions[positive] if name == "fnr" else decisions[~positive]
+    elif rule.kind == "interval":
+        values = np.maximum(decisions[:, 1] - decisions[:, 0], 0)
+    else:
+        values = (
+            decisions.sum(axis=1) if decisions.ndim == 2 else np.array([d is not None for d in decisions])
+        )
+    return float(values.mean()) if len(values) else None
