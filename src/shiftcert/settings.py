@@ -1,6 +1,7 @@
 """Every choice that a certification takes, checked once."""
 
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -27,6 +28,8 @@ _REAL = {
     "weight_margin": (1, 1e6),
     "label_margin": (0, 1),
 }
+_COLUMNS = ("label", "weights", "spread", "by", "unit")
+_SWITCHES = ("per_group", "control_variate", "per_threshold")
 
 
 @dataclass(frozen=True)
@@ -78,21 +81,17 @@ class Settings:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.confidence, Real) or not 0.5 <= self.confidence < 1:
-            raise InputError(
-                f"confidence is {self.confidence!r}. It is the chance that the certificate is right, "
-                "from 0.5 to below 1: write 95% as 0.95."
-            )
-        for limits, kind, noun in ((_WHOLE, Integral, "a whole number"), (_REAL, Real, "a number")):
-            for name, (low, high) in limits.items():
-                value = getattr(self, name)
-                if name in self.chosen and not (isinstance(value, kind) and low <= value <= high):
-                    raise InputError(f"{name} is {value!r}. It must be {noun} from {low:g} to {high:g}.")
+        chosen = self.chosen
+        for name, value in chosen.items():
+            if rule := _broken_rule(name, value):
+                raise InputError(f"{name} is {reprlib.repr(value)}. {rule}.")
         one_of("selection", self.selection, SELECTIONS)
         for option, needed in (("per_group", "by"), ("weight_smoothness", "weight_bins")):
-            if option in self.chosen and needed not in self.chosen:
+            if option in chosen and needed not in chosen:
                 raise InputError(f"{option} has no meaning without {needed}. Give both or neither.")
-        if self.weights is not None and "weight_model" in self.chosen:
+        if self.starts is not None and self.selection not in ("auto", "fixed-sequence"):
+            raise InputError(f"starts belongs to selection='fixed-sequence', not to {self.selection!r}.")
+        if self.weights is not None and "weight_model" in chosen:
             raise InputError(
                 f"weights={self.weights!r} are known, so leave out weight_model, which estimates them."
             )
@@ -107,6 +106,24 @@ class Settings:
         pairs = ((field, getattr(self, field.name)) for field in fields(self))
         plain = (str, int, float, tuple, type(None))
         return {field.name: v for field, v in pairs if not (isinstance(v, plain) and v == field.default)}
+
+
+def _broken_rule(name: str, value: Any) -> str | None:
+    """What is asked of this option, if the value falls short of it."""
+    if name == "confidence" and not (isinstance(value, Real) and 0.5 <= float(value) <= 1 - 1e-12):
+        return "It is the chance that the certificate is right, from 0.5 to below 1: write 95% as 0.95"
+    for limits, kind, noun in ((_WHOLE, Integral, "a whole number"), (_REAL, Real, "a number")):
+        if name in limits and not (isinstance(value, kind) and limits[name][0] <= value <= limits[name][1]):
+            return f"It must be {noun} from {limits[name][0]:g} to {limits[name][1]:g}"
+    if name in _COLUMNS and not isinstance(value, str):
+        return "Give the name of a column, and put the values in the table under that name"
+    if name == "score" and not (isinstance(value, Sequence) and all(isinstance(v, str) for v in value)):
+        return "Give the name of a column, and put the scores in the table under that name"
+    if name in ("features", "ignore") and not isinstance(value, Collection):
+        return "Give a list of column names"
+    if name in _SWITCHES and value not in (True, False):
+        return "It must be True or False"
+    return None
 
 
 def one_of(argument: str, value: Any, choices: Sequence[str] | Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The result of a certification."""
 
 import os
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from shiftcert.data import Table, as_table, atomic_write, canonical
 from shiftcert.errors import InputError
 from shiftcert.rules import Rule
 from shiftcert.rules.checks import check_scale
+from shiftcert.rules.sets import Sets
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Certificate:
     def threshold(self) -> Any:
         """None after a refusal, and a dict from group to threshold if each group has its own."""
         found = {group: self.candidates[at] for group, at in self.chosen}
-        return found.get(None, found or None)
+        threshold = found.get(None, found or None)
+        return deepcopy(threshold) if isinstance(threshold, dict | list) else threshold
 
     @property
     def reason(self) -> str | None:
@@ -64,21 +67,23 @@ class Certificate:
             return f"Nothing is certified. {self.refusal.message}"
         claims = " and ".join(dict.fromkeys(risk.claim.partition(" in group ")[0] for risk in self.risks))
         groups = f", in every group of {self.by}" if self.by else ""
-        confidence = f"{100 * self.confidence:g}% confidence"
-        return f"{self.rule.describe(self.threshold)}: {claims} on the {self.population}{groups}, with {confidence}."
+        where = f"on the {self.population}{groups}, with {100 * self.confidence:g}% confidence"
+        return f"{self.rule.describe(self.threshold)}: {claims} {where}."
 
     @property
     def curve(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each candidate. Any dataframe library's constructor takes it."""
         numeric = self.rule.kind != "custom"
         table = {"threshold": np.fromiter(self.candidates, dtype=float if numeric else object)}
+        prices = {price.name: np.array(price.values, dtype=float) for price in self.prices}
         for risk in self.risks:
-            table[risk.label] = np.array(risk.estimates, dtype=float)
-            table[f"{risk.label}_bound"] = np.array(risk.bounds, dtype=float)
-            table["certified" if self.shares_threshold else f"certified[{risk.group}]"] = np.array(
-                risk.passed
-            )
-        return table | {price.name: np.array(price.values, dtype=float) for price in self.prices}
+            label, passed = risk.label, "certified" if self.shares_threshold else f"certified[{risk.group}]"
+            while label in (*table, *prices, passed):
+                label += "_"
+            table[label] = np.array(risk.estimates, dtype=float)
+            table[f"{label}_bound"] = np.array(risk.bounds, dtype=float)
+            table[passed] = np.array(risk.passed)
+        return table | prices
 
     @property
     def shares_threshold(self) -> bool:
@@ -94,26 +99,24 @@ class Certificate:
             raise InputError(f"This certificate has no threshold to apply. {self.refusal.message}")
         table = self._table(rows, encoding)
         check_scale(self.rule, table)
-        if self.shares_threshold:
-            return self.rule.decide(table, self.threshold)
+        return self.rule.decide(table, self.threshold if self.shares_threshold else self._thresholds(table))
+
+    def _thresholds(self, table: Table) -> NDArray[Any]:
+        """A threshold for each class or for each row. A class without labelled rows is always kept."""
         assert self.by is not None
-        thresholds = {canonical(group): value for group, value in self.threshold.items()}
-        if self.by == self.provenance.label:
-            classes = getattr(self.rule, "classes", ())
-            return self.rule.decide(table, [thresholds.get(canonical(name), -np.inf) for name in classes])
+        own = {canonical(group): value for group, value in self.threshold.items()}
+        if isinstance(self.rule, Sets) and self.by == self.provenance.label:
+            return np.array([own.get(canonical(name), -np.inf) for name in self.rule.classes])
         groups = table.categories(table.require(self.by, "by"))
-        if new := [
-            name
-            for name, level in zip(groups.spellings, groups.levels, strict=True)
-            if level not in thresholds
-        ]:
-            raise InputError(f"Column {self.by!r} has the group {new[0]!r}, for which nothing is certified.")
-        return self.rule.decide(
-            table, np.array([thresholds[level] for level in groups.levels])[groups.codes, None]
-        )
+        for level, name in zip(groups.levels, groups.spellings, strict=True):
+            if level not in own:
+                raise InputError(
+                    f"Column {self.by!r} has the group {name!r}, for which nothing is certified."
+                )
+        return np.array([own[level] for level in groups.levels])[groups.codes, None]
 
     def _table(self, rows: Any, encoding: str) -> Table:
-        if not isinstance(rows, np.ndarray | list | tuple) and getattr(rows, "ndim", None) != 1:
+        if not isinstance(rows, np.ndarray | list | tuple) and len(getattr(rows, "shape", ())) != 1:
             return as_table(rows, "rows", encoding=encoding)
         scores, names = np.asarray(rows), self.rule.columns
         scores = scores[:, None] if scores.ndim == 1 else scores
@@ -150,7 +153,7 @@ class Certificate:
 def load(path: str | os.PathLike[str]) -> Certificate:
     """Open a saved certificate. One that is cut short, edited or from a later format raises `InputError`."""
     try:
-        content = Path(path).read_bytes()
+        content = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"The certificate {str(path)!r} cannot be read: {error.strerror}.") from error
     return storage.loads(content, Certificate, str(path))

@@ -1,8 +1,11 @@
 """Ways to turn weights and losses into evidence. A new method is one file and one entry in `METHODS`."""
 
+from dataclasses import replace
+
 from shiftcert.errors import InputError
 from shiftcert.methods import augmented, ltt, ltt_iw, ltt_rs, one_step, tmle
 from shiftcert.methods.base import Evidence, Method, Problem, Split
+from shiftcert.methods.guard import guarded
 from shiftcert.methods.units import P_VALUES
 from shiftcert.settings import Settings, one_of
 
@@ -17,7 +20,7 @@ METHODS = {
     "tmle": tmle.METHOD,
 }
 
-# Options that describe the shift. A method that does not need them accepts them, so that methods compare easily.
+# A method that does not need these accepts them, so that methods compare easily.
 _ABOUT_THE_DATA = {"weight_bound", "folds"}
 
 
@@ -36,6 +39,9 @@ def method_for(settings: Settings, has_target: bool) -> Method:
             raise InputError(
                 f"{option} belongs to p_value={test!r}. Choose that test, or leave the option out."
             )
+    method.check(settings)
+    if not has_target and "weight_model" in chosen:
+        raise InputError("weight_model estimates the shift, so it needs a target table.")
     if not has_target and (method.needs_target or (method.needs_shift and settings.weights is None)):
         fix = "a target table" if method.needs_target else "a target table, or known weights as weights="
         raise InputError(f"method={name!r} corrects for a shift, so it needs {fix}.")
@@ -43,4 +49,6 @@ def method_for(settings: Settings, has_target: bool) -> Method:
         raise InputError(
             "With method='augmented', outcome_model is used only when the weights are estimated."
         )
+    if settings.p_value == "normal":
+        return replace(method, evidence=lambda problem: guarded(problem, method.evidence(problem)))
     return method

@@ -56,15 +56,19 @@ class Problem:
         margin = self.settings.weight_margin
         return terms if margin == 1 else np.maximum(terms * margin, terms / margin)
 
-    def uncovered_charge(self) -> Floats:
-        """What to add to a mean over source rows alone for the target rows that the source does not cover.
+    def uncovered_charge(self, shift: Floats | float = 0.0) -> Floats:
+        """What to add to the source mean of w·(z + shift) − shift for target rows that the source lacks.
 
-        It is large enough whether the weights' mean is 1 or the covered share, and whether or not z is centred.
+        With a share s uncovered, E z ≤ (1 − s)·E_covered z + s·E_uncovered z_max. Dividing by 1 − s makes
+        the charge large enough whether the weights' mean is 1 or 1 − s. In the latter case the weights also
+        fail to carry s·shift.
         """
         rows, share = self.weights.uncovered_rows, self.weights.uncovered
         if rows is None or share == 0:
             return np.zeros(self.candidates)
-        return share / max(1 - share, 1e-3) * (np.maximum(self.worst_on(rows), 0) + abs(self.source.alpha))
+        return share / max(1 - share, 1e-6) * np.maximum(self.worst_on(rows), 0) + share * np.maximum(
+            shift, 0
+        )
 
     def worst_on(self, target_rows: Ints) -> Floats:
         """The mean of z_max over these target rows, at each candidate."""
@@ -94,7 +98,7 @@ class Evidence:
     """Why the guarantee is only asymptotic. Empty if it holds in finite samples."""
 
     def doubt(self, n: int) -> Floats:
-        """A cheap stand-in for the order of the p-values: about how many standard errors each mean is above zero."""
+        """About how many standard errors each mean is above zero: a cheap stand-in for the p-values."""
         return (self.excess + 1 / max(n, 1)) / np.hypot(self.stderr, 1 / max(n, 1))
 
 
@@ -111,3 +115,5 @@ class Method:
     asymptotic: bool = False
     two_sample: bool = False
     """Whether it tests target rows too, if their weights are known."""
+    check: Callable[[Settings], None] = lambda settings: None
+    """Raises `InputError` if its options do not go together."""

@@ -6,6 +6,7 @@ from scipy.special import ndtr, ndtri
 from shiftcert import stats
 from shiftcert._arrays import Ints, Rows
 from shiftcert.methods.base import Evidence, Method, Problem
+from shiftcert.methods.guard import guarded
 from shiftcert.methods.outcome import Forecast, cross_fitted
 from shiftcert.methods.per_threshold import per_threshold
 from shiftcert.methods.sweep import Sample
@@ -28,67 +29,45 @@ def wald_evidence(
 
     Unless `corrected`, the second term is left out wherever that does not lower the estimate.
     """
-    losses, weights = problem.source, problem.weights
-    assert problem.target is not None
-    worst, uncovered = (
-        problem.target.worst,
-        np.zeros(len(problem.pair.target) if problem.pair else 0, dtype=bool),
-    )
+    left, right, missed = _samples(problem, source, target)
+    a, b = left.moments, right.moments
+    excess, mass = b.mean + missed + (a.mean if corrected else np.maximum(a.mean, 0)), b.mass + a.mass
+    # The influence function is w·(z − Q) on source rows, and Q − ψ on target rows.
+    stderr = np.sqrt(a.square / len(left.rows) + (b.variance + a.mean**2) / len(right.rows))
+    p_values = stats.PValues.of(ndtr(excess / np.maximum(stderr, 1e-100)))
+
+    def upper(at: int, delta: float) -> float:
+        return float(excess[at] - ndtri(delta) * stderr[at])
+
+    def rows_needed(at: int, delta: float) -> float:
+        return growth(excess[at], -ndtri(delta) * stderr[at], 0, len(left.rows), delta)
+
+    note = "The normal approximation is accurate at this sample size."
+    return guarded(problem, Evidence(excess, stderr, mass, p_values, upper, rows_needed, left, (note,)))
+
+
+def _samples(problem: Problem, source: Forecast, target: Forecast) -> tuple[Sample, Sample, float]:
+    """The terms w·(z − Q) and Q, and a charge for uncovered rows that the overlap check did not visit."""
+    losses, weights, on_target = problem.source, problem.weights, problem.target
+    assert on_target is not None
+    assert problem.pair is not None
+    uncovered = np.zeros(len(problem.pair.target), dtype=bool)
     uncovered[weights.uncovered_rows] = True
-    missed = max(weights.uncovered - uncovered.mean(), 0) * (losses.high - losses.low)
 
     def source_terms(rows: Rows, at: Ints) -> tuple[Block, Block]:
-        (z, event), (guess, mass), w = (
-            losses.observed(rows, at),
-            source.expected(rows, at),
-            weights.source[rows],
-        )
-        return problem.inflated(w * (z - guess)), w * (event - mass)
+        z, event = losses.observed(rows, at)
+        guess, mass = source.expected(rows, at)
+        return problem.inflated(weights.source[rows] * (z - guess)), weights.source[rows] * (event - mass)
 
     def target_terms(rows: Rows, at: Ints) -> tuple[Block, Block]:
         guess, mass = target.expected(rows, at)
-        return np.where(uncovered[rows], worst(rows, at), guess), mass
+        return np.where(uncovered[rows], on_target.worst(rows, at), guess), mass
 
-    left = Sample(source_terms, problem.source_rows.tested, problem.candidates, source.cuts)
-    right = Sample(target_terms, problem.target_rows.tested, problem.candidates, target.cuts)
-    a, b = left.moments, right.moments
-    excess = b.mean + missed + (a.mean if corrected else np.maximum(a.mean, 0))
-    # The influence function is w·(z − Q) on source rows, and Q − ψ on target rows.
-    stderr = np.sqrt(a.square / len(left.rows) + (b.variance + a.mean**2) / len(right.rows))
-    wald = np.where(stderr > 0, ndtr(excess / np.maximum(stderr, 1e-300)), excess >= 0)
-    no_loss, trials = _without_losses(problem)
-    rate = (losses.alpha - losses.low) / (losses.high - losses.low)
-    p_values = np.maximum(wald, np.where(no_loss, stats.binomial_tail(0 * trials, trials, rate), 0))
-
-    def upper(at: int, delta: float) -> float:
-        exact = (stats.binomial_upper(0, trials[at], delta) - rate) * (losses.high - losses.low) * mass[at]
-        return float(max(excess[at] - ndtri(delta) * stderr[at], exact if no_loss[at] else -np.inf))
-
-    def rows_needed(at: int, delta: float) -> float:
-        exact = np.log(delta) / np.log1p(-rate) / max(trials[at], 1) if no_loss[at] else 0
-        return max(growth(excess[at], -ndtri(delta) * stderr[at], 0, len(left.rows), delta), exact)
-
-    mass, note = b.mass + corrected * a.mass, "The normal approximation is accurate at this sample size."
-    return Evidence(excess, stderr, mass, stats.PValues.of(p_values), upper, rows_needed, left, (note,))
-
-
-def _without_losses(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The candidates at which no loss was seen, and the effective number of rows in their event.
-
-    A Wald bound would certify those from three rows, so they must pass the exact binomial test as well.
-    """
-    losses, weights, rows = problem.source, problem.weights.source, problem.source_rows.tested
-
-    def counted(rows: Rows, at: Ints) -> tuple[Block, Block]:
-        z, event = losses.observed(rows, at)
-        lost = (
-            z - problem.settings.label_margin * losses.spread(rows, at)
-            > (losses.low - losses.alpha) * event + 1e-12
-        )
-        return weights[rows] * event, weights[rows] * lost
-
-    found = problem.source_sample(counted).moments
-    return found.mass == 0, np.floor(len(rows) * found.mean**2 / np.maximum(found.square, 1e-300) + 1e-6)
+    return (
+        Sample(source_terms, problem.source_rows.tested, problem.candidates, source.cuts),
+        Sample(target_terms, problem.target_rows.tested, problem.candidates, target.cuts),
+        max(weights.uncovered - float(uncovered.mean()), 0) * (losses.high - losses.low),
+    )
 
 
 METHOD = Method(

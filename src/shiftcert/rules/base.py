@@ -2,7 +2,8 @@
 
 A `Rule` names columns and decides. Reading a table gives `Scored` rows, and those give the `Losses` of one
 constraint over the candidates. `Losses` answers for a block at a time: `at` indexes candidates, and each
-answer broadcasts to the shape (candidates, rows).
+answer broadcasts to the shape (candidates, rows). Whatever needs no labels must be the same function of a
+row in the source and in the target.
 """
 
 from abc import ABC, abstractmethod
@@ -33,7 +34,7 @@ class Labels:
 
 
 class Losses(ABC):
-    """The centred loss z = (L − α)·1{event} of one table's rows. The constraint holds when its mean is ≤ 0."""
+    """The centred loss z = (L − α)·1{event} of one table's rows. The constraint is E z ≤ 0."""
 
     cuts: Ints | None = None
     """If each row's observed loss changes only once along the candidates, the index where it does."""
@@ -134,8 +135,9 @@ def class_columns(table: Table, pattern: str, argument: str) -> dict[str, str]:
     found = table.match(pattern) or ({} if "*" in pattern else table.match(f"{pattern}_*"))
     if not 2 <= len(found) <= MAX_CLASSES:
         raise InputError(
-            f"{argument}={pattern!r} (--{argument}) matches {len(found)} columns of the {table.role}. It must match "
-            f"one for each class, from 2 to {MAX_CLASSES:,}, as '{argument}_*' matches {argument}_cat and {argument}_dog."
+            f"{argument}={pattern!r} (--{argument}) matches {len(found)} columns of the {table.role}. "
+            f"It must match one for each class, from 2 to {MAX_CLASSES:,}, as '{argument}_*' matches "
+            f"{argument}_cat and {argument}_dog."
         )
     return found
 

@@ -7,6 +7,7 @@ from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.rules.base import Rule, Scored
 from shiftcert.rules.flags import Flag
+from shiftcert.rules.intervals import ScoredIntervals
 from shiftcert.rules.sets import Sets
 
 ROWS = 4000
@@ -42,13 +43,17 @@ def check_scale(rule: Rule, table: Table, source: Table | None = None) -> None:
 
 
 def check_direction(rule: Rule, scored: Scored, table: Table, label: str) -> None:
-    """A higher score must speak for a class, and each class column must be the class that it is named after."""
+    """A higher score must speak for a class, and each class column for the class that it is named after."""
     rows = _spaced(len(table))
     if isinstance(rule, Flag):
         _check_flags(rule.columns[0], scored.scores[rows], scored.truth[rows])
     elif isinstance(rule, Sets) and scored.truth.ndim == 1:
         scores = table.matrix(list(rule.columns))[rows]
         _check_classes(rule, scores, rule.true_classes(table, label)[rows])
+    elif isinstance(scored, ScoredIntervals) and np.mean(scored.lower > scored.upper) > 0.5:
+        raise InputError(
+            f"Column {rule.columns[0]!r} is mostly above {rule.columns[1]!r}. Name the lower quantile first."
+        )
 
 
 def _check_flags(column: str, scores: Floats, positive: Bools) -> None:

@@ -1,6 +1,6 @@
 """A user's own loss, over candidates of any type. The grid is then the candidates' positions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,8 @@ class TableLosses(Losses):
 class ScoredCustom(Scored):
     def __init__(self, table: Table, labelled: bool, candidates: Sequence[Any], costs: Floats) -> None:
         self.table, self.labelled, self.candidates, self.costs = table, labelled, candidates, costs
-        self.scores = np.empty((len(table), 0))
+        self.scores, self.truth = np.empty((len(table), 0)), np.empty(0)
+        self._losses: dict[Constraint, Losses] = {}
 
     def landmarks(self, rows: Rows) -> Floats:
         return np.arange(len(self.candidates), dtype=float)
@@ -42,6 +43,12 @@ class ScoredCustom(Scored):
         return self.costs
 
     def losses(self, constraint: Constraint, grid: Floats) -> Losses:
+        """A function is called once for each candidate, however many groups ask."""
+        if constraint not in self._losses:
+            self._losses[constraint] = self._read(constraint)
+        return self._losses[constraint]
+
+    def _read(self, constraint: Constraint) -> Losses:
         loss = constraint.custom
         assert loss is not None
         if not self.labelled:
@@ -65,7 +72,10 @@ class ScoredCustom(Scored):
         if isinstance(given, str):
             given = self.table.matrix(loss_columns(self.table, given))
         if callable(given):
-            given = np.transpose([np.asarray(given(self.table.native, each)) for each in self.candidates])
+            given = [np.asarray(given(self.table.native, each)) for each in self.candidates]
+            if odd := [part.shape for part in given if part.shape != shape[1:]]:
+                raise InputError(f"{subject} returned the shape {odd[0]}, but needs a value for each row.")
+            given = np.transpose(given)
         try:
             values = np.atleast_2d(np.asarray(given, dtype=float).T)
         except (TypeError, ValueError) as error:
@@ -80,7 +90,7 @@ class ScoredCustom(Scored):
     def _check(self, values: Floats, good: NDArray[np.bool_], subject: str, rule: str) -> None:
         if not good.all():
             row, candidate = np.argwhere(~good.T)[0]
-            where = f"in row {row + 1}, for the candidate {self.candidates[candidate]!r}"
+            where = f"in row {self.table.row_numbers[row]}, for the candidate {self.candidates[candidate]!r}"
             raise InputError(f"{subject} is {values[candidate, row]:g} {where}. {rule}.")
 
 
@@ -122,9 +132,24 @@ def custom_rule(table: Table, losses: Sequence[Loss], thresholds: Any) -> Custom
         thresholds = list(table.match(values)) or [values]
     elif thresholds is None:
         thresholds = range(np.shape(values)[1] if np.ndim(values) == 2 else 1)  # type: ignore[arg-type]
-    candidates = tuple(thresholds.tolist() if isinstance(thresholds, np.ndarray) else thresholds)
+    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
+        thresholds = [thresholds]
+    candidates = tuple(map(_own_copy, thresholds))
     cost = next((loss.cost for loss in losses if loss.cost is not None), range(len(candidates), 0, -1))
     costs = tuple(map(float, map(cost, candidates) if callable(cost) else cost))
     if len(costs) != len(candidates) or not np.isfinite(costs).all():
         raise InputError(f"cost must give one finite number for each of the {len(candidates)} candidates.")
     return Custom((), candidates, costs)
+
+
+def _own_copy(candidate: Any) -> Any:
+    """The candidate in plain Python values, out of reach of later changes to the user's own."""
+    if isinstance(candidate, np.generic):
+        return candidate.item()
+    if isinstance(candidate, np.ndarray) or type(candidate) is tuple:
+        return tuple(map(_own_copy, candidate))
+    if type(candidate) is list:
+        return list(map(_own_copy, candidate))
+    if type(candidate) is dict:
+        return {key: _own_copy(value) for key, value in candidate.items()}
+    return candidate

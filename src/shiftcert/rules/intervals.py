@@ -7,7 +7,6 @@ import numpy as np
 
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.data import Table
-from shiftcert.errors import InputError
 from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
 from shiftcert.rules.risks import Constraint
 
@@ -27,7 +26,8 @@ class IntervalLosses(Losses):
 
 class ScoredIntervals(Scored):
     def __init__(self, lower: Floats, upper: Floats, spread: Floats, truth: Floats | None) -> None:
-        self.scores, self.lower, self.upper, self.spread = (lower + upper) / 2, lower, upper, spread
+        self.scores, self.lower, self.upper, self.spread = lower / 2 + upper / 2, lower, upper, spread
+        self.truth = np.empty(0) if truth is None else truth
         self.residuals = np.empty(0) if truth is None else np.maximum(lower - truth, truth - upper) / spread
 
     def landmarks(self, rows: Rows) -> Floats:
@@ -37,7 +37,8 @@ class ScoredIntervals(Scored):
         return IntervalLosses(constraint, self.residuals, grid)
 
     def cost(self, grid: Floats) -> Floats:
-        return np.maximum(np.mean(self.upper - self.lower) + 2 * grid * self.spread.mean(), 0)
+        with np.errstate(over="ignore"):
+            return np.maximum(np.mean(self.upper - self.lower) + 2 * grid * self.spread.mean(), 0)
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,8 @@ class Interval(Rule):
         ends = [table.numbers(name) for name in self._present(table)]
         spread = ends.pop() if self.scaled else np.ones(len(table))
         if spread.min() <= 0:
-            row = int(np.argmax(spread <= 0))
-            raise InputError(
-                f"Column {self.columns[-1]!r} of the {table.role} is {spread[row]:g} in row {row + 1}. "
-                "A spread must be above zero: add a small constant to it."
-            )
+            rule = "but a spread must be above zero. Add a small constant to it"
+            table.reader(self.columns[-1]).refuse(int(np.argmax(spread <= 0)), rule)
         truth = table.numbers(table.require(labels.column, "label")) if labels else None
         return ScoredIntervals(ends[0], ends[-1], spread, truth)
 

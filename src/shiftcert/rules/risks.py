@@ -1,11 +1,12 @@
 """The risks that can be certified, and the constraints that users put on them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftcert.errors import InputError
@@ -87,7 +88,8 @@ class Loss:
     cost: Callable[[Any], float] | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        if len(self.bounds) != 2 or not -float("inf") < self.bounds[0] < self.bounds[1] < float("inf"):
+        ends = [end for end in np.ravel(self.bounds).tolist() if isinstance(end, int | float)]
+        if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
             raise InputError(f"The bounds of {self.name!r} are {self.bounds}. Give finite (lowest, highest).")
 
 
@@ -103,7 +105,8 @@ class Constraint:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return self.custom.bounds if self.custom else (0.0, 1.0)
+        low, high = self.custom.bounds if self.custom else (0, 1)
+        return float(low), float(high)
 
     @property
     def alpha(self) -> float:
@@ -148,7 +151,7 @@ def _constraint(key: str | Loss, level: float, argument: str) -> Constraint:
             f"The level of {found.name} is {level!r}. It must be a number strictly between "
             f"{low:g} and {high:g}" + ("." if found.custom else ": write 5% as 0.05.")
         )
-    return found
+    return replace(found, level=float(level))
 
 
 def _risk(name: str, at_least: bool) -> Risk:
@@ -160,5 +163,6 @@ def _risk(name: str, at_least: bool) -> Risk:
         raise InputError(f"{name} is better when {better}, so give its level in {right}.")
     near = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, [*table, *other], 1))
     raise InputError(
-        f"There is no risk {name!r}.{near} at_most takes {', '.join(AT_MOST)}; at_least takes {', '.join(AT_LEAST)}."
+        f"There is no risk {name!r}.{near} at_most takes {', '.join(AT_MOST)}; "
+        f"at_least takes {', '.join(AT_LEAST)}."
     )

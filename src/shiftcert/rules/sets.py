@@ -33,7 +33,7 @@ class SetLosses(Losses):
     def __init__(self, constraint: Constraint, scored: "ScoredSets", grid: Floats) -> None:
         super().__init__(constraint)
         self.scored, self.grid = scored, grid
-        if scored.truth.ndim == 1:
+        if not scored.multilabel:
             self.cuts = locate(grid, scored.landmarks(slice(len(scored.truth))))
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
@@ -62,16 +62,16 @@ class ScoredSets(Scored):
     """`truth` holds each row's class index, or for multi-label rows a mark for each class."""
 
     def __init__(self, rule: "Sets", scores: Floats, truth: NDArray[Any]) -> None:
-        self.scores, self.truth = scores, truth
+        self.scores, self.truth, self.multilabel = scores, truth, isinstance(rule, MultiLabel)
         self.classes, self.probabilities = [canonical(name) for name in rule.classes], rule.probabilities
 
     def landmarks(self, rows: Rows) -> Floats:
-        if self.truth.ndim == 2:
+        if self.multilabel:
             return self.scores[rows][self.truth[rows]].astype(float)
         return self.scores[np.arange(len(self.truth))[rows], self.truth[rows]].astype(float)
 
     def losses(self, constraint: Constraint, grid: Floats) -> Losses:
-        return (SetLosses if self.truth.ndim == 1 else MultiLabelLosses)(constraint, self, grid)
+        return (MultiLabelLosses if self.multilabel else SetLosses)(constraint, self, grid)
 
     def class_losses(self, constraint: Constraint, grid: Floats, name: str) -> Losses:
         """Within one class, miscoverage is the false negative rate of flagging by that class's score."""
@@ -108,11 +108,10 @@ class Sets(Rule):
         place = {canonical(name): index for index, name in enumerate(self.classes)}
         truth = np.array([place.get(level, -1) for level in found.levels])[found.codes]
         if truth.min() < 0:
-            row = int(truth.argmin())
-            raise InputError(
-                f"Column {column!r} of the {table.role} has the class {found.spellings[found.codes[row]]!r} in row "
-                f"{row + 1}, but no score column is named after it. The score columns' classes are "
-                f"{', '.join(self.classes[:30])}. Name each score column after its label."
+            table.reader(column).refuse(
+                int(truth.argmin()),
+                "but no score column is named after that class. The score columns' classes are "
+                f"{', '.join(self.classes[:30])}. Name each score column after its label",
             )
         return truth
 
@@ -159,9 +158,8 @@ class Selective(Sets):
         """The top class, or None to abstain."""
         scores = table.matrix(self._present(table))
         answers = np.array([*self.classes, None], dtype=object)
-        return answers[
-            np.where(scores.max(axis=1).astype(float) >= np.ravel(threshold), scores.argmax(axis=1), -1)
-        ]
+        sure = scores.max(axis=1).astype(float) >= np.ravel(threshold)
+        return answers[np.where(sure, scores.argmax(axis=1), -1)]
 
     def describe(self, threshold: Any) -> str:
         return f"Answer with the top class when its score is ≥ {threshold!r}, and otherwise abstain"

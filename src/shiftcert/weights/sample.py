@@ -9,7 +9,7 @@ import numpy as np
 from shiftcert._arrays import Floats, Ints
 from shiftcert._parallel import parallel_map
 from shiftcert._random import stream
-from shiftcert.data import Features, Table, shared_features
+from shiftcert.data import Categories, Features, Table, shared_features
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings
 from shiftcert.weights.design import Design
@@ -17,7 +17,7 @@ from shiftcert.weights.design import Design
 
 @dataclass(frozen=True)
 class Pair:
-    """Rows are numbered through the source and on through the target. Nothing is encoded until it is needed."""
+    """Rows are numbered through the source and on through the target. Encoding waits until it is needed."""
 
     source: Table
     target: Table
@@ -26,7 +26,14 @@ class Pair:
 
     @cached_property
     def features(self) -> Features:
-        return shared_features(self.source, self.target, self.names)
+        """In an order that the values decide, so that renaming or rescaling a column changes no fit."""
+
+        def ranks(name: str) -> list[int]:
+            values = self.source.column(name)
+            first = (values.codes if isinstance(values, Categories) else values)[:256]
+            return np.unique(first, return_inverse=True)[1].tolist()
+
+        return shared_features(self.source, self.target, sorted(self.names, key=ranks))
 
     @cached_property
     def design(self) -> Design:
@@ -63,27 +70,39 @@ class Pair:
             return model.predict_proba(held_out)[:, 1] if is_classifier(model) else model.predict(held_out)
 
         found = np.empty(len(folds))
-        for fold, part in enumerate(
-            parallel_map(fit_predict, range(self.settings.folds), n_jobs=self.settings.n_jobs)
-        ):
+        parts = parallel_map(fit_predict, range(self.settings.folds), n_jobs=self.settings.n_jobs)
+        for fold, part in enumerate(parts):
             found[folds == fold] = part
         return found.clip(0, 1)
 
     def _inputs(self, learner: Any, hints: list[Floats]) -> Any:
         """A pipeline gets the user's own frames. Any other learner gets complete numeric terms."""
-        import narwhals as nw
         from sklearn.pipeline import Pipeline
 
-        natives = [self.source.native, self.target.native]
-        if isinstance(learner, Pipeline) and type(natives[0]) is type(natives[1]) is not dict:
-            frames = [
-                nw.from_native(table.native).select(
-                    nw.col(table.find(name)).alias(name) for name in self.names
-                )
-                for table in (self.source, self.target)
-            ]
-            return nw.maybe_reset_index(nw.concat(frames)).to_native()
+        piped = any(isinstance(part, Pipeline) for part in (learner, *learner.get_params().values()))
+        if piped and self.names and type(self.source.native) is type(self.target.native) is not dict:
+            return self._frames()
         return np.column_stack([*self.design.linear[0], *hints, np.zeros(self.design.n_rows)]).astype(float)
+
+    def _frames(self) -> Any:
+        """The features of both tables in one frame, named and ordered as in the source."""
+        import narwhals as nw
+
+        names = [name for name in self.source.names if name in self.names]
+        source, target = (
+            nw.from_native(table.native, eager_only=True)[
+                :, [table.names.index(table.require(n)) for n in names]
+            ]
+            for table in (self.source, self.target)
+        )
+        target = target.rename(dict(zip(target.columns, source.columns, strict=True)))
+        casts = [
+            nw.col(name).cast(nw.Float64 if kind.is_numeric() and other.is_numeric() else nw.String)
+            for (name, kind), other in zip(source.schema.items(), target.schema.values(), strict=True)
+            if kind != other
+        ]
+        frames = [frame.with_columns(casts) if casts else frame for frame in (source, target)]
+        return nw.maybe_reset_index(nw.concat(frames)).to_native()
 
 
 def _take(inputs: Any, rows: Ints) -> Any:
@@ -97,7 +116,13 @@ def _take(inputs: Any, rows: Ints) -> Any:
 
 
 def check_learner(argument: str, learner: Any, method: str) -> None:
-    if isinstance(learner, type) or not all(hasattr(learner, name) for name in ("fit", "get_params", method)):
-        raise InputError(
-            f"{argument} is {learner!r}. Give an instance of a scikit-learn model that has {method}."
-        )
+    """`method` is the one that will be called. A classifier is always asked for chances."""
+    if not isinstance(learner, type) and hasattr(learner, "__sklearn_tags__"):
+        from sklearn.base import is_classifier
+
+        method = "predict_proba" if is_classifier(learner) else method
+        if hasattr(learner, "fit") and hasattr(learner, method):
+            return
+    raise InputError(
+        f"{argument} is {learner!r}. Give an instance of a scikit-learn model that has {method}."
+    )

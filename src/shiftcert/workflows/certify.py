@@ -52,7 +52,7 @@ def certify(
     progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Certificate:
-    """Find the most useful threshold whose risks on the target are within their levels, or say why there is none.
+    """Find the most useful threshold whose risks on the target are within their levels, or say why not.
 
     Parameters
     ----------
@@ -72,7 +72,8 @@ def certify(
     weights, weight_bound
         A column of known density ratios, and their bound.
     weight_model
-        `"classifier"`, `"kmm"`, `"vfkmm"` or a scikit-learn classifier.
+        `"classifier"`, `"kmm"`, `"vfkmm"` or a scikit-learn classifier. For other kernel options,
+        `shiftcert.weights.KMM(...)` or `shiftcert.weights.VFKMM(...)`.
     method
         `"augmented"`, `"ltt"` (ignores the shift), `"ltt-iw"`, `"ltt-rs"`, `"one-step"` or `"tmle"`.
     thresholds
@@ -82,10 +83,10 @@ def certify(
     progress
         Hears a few words as each stage begins.
     **options
-        `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`, `starts`,
-        `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`, `weight_smoothness`,
-        `outcome_model`, `per_threshold`, `folds`, `encoding`, `max_target_rows` and `n_jobs`:
-        see docs/reference.md.
+        `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`,
+        `starts`, `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`,
+        `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `max_target_rows` and
+        `n_jobs`: see docs/reference.md.
 
     Raises
     ------
@@ -96,7 +97,7 @@ def certify(
     --------
     >>> rows = {"score": [i / 200 for i in range(200)], "label": [0] * 180 + [1] * 20}
     >>> certify(rows, at_most={"fpr": 0.05}).threshold
-    0.8775
+    0.8825
     """
     named = {
         name: value

@@ -9,13 +9,14 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert._random import stream
-from shiftcert.data import Table, as_table
+from shiftcert.data import Table, as_table, canonical
 from shiftcert.errors import InputError
 from shiftcert.methods import Method, method_for
 from shiftcert.rules import Constraint, Labels, Losses, Rule, Scored, constraints, rule_for
 from shiftcert.rules.checks import check_direction, check_scale
 from shiftcert.rules.custom import loss_columns
 from shiftcert.rules.groups import WithinClass, WithinGroup, WithMargin
+from shiftcert.rules.sets import Sets
 from shiftcert.settings import Settings
 from shiftcert.weights.sample import Pair
 from shiftcert.workflows.features import pair_up
@@ -62,9 +63,9 @@ class Job:
         return [list(goals) for _, goals in groupby(self.goals, key=lambda goal: goal.key)]
 
     def losses(self, side: Side, goal: Goal, grid: Floats) -> Losses:
-        own = (
-            side.scored.class_losses(goal.constraint, grid, goal.key) if self.by_class and goal.key else None
-        )
+        own = None
+        if self.by_class and goal.key is not None:
+            own = side.scored.class_losses(goal.constraint, grid, goal.key)
         losses = own or side.scored.losses(goal.constraint, grid)
         if goal.key is not None and own is None:
             losses = (WithinClass if self.by_class else WithinGroup)(losses, side.members[goal.key])
@@ -88,14 +89,11 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
     scored = rule.read(source, Labels(settings.label, settings.positive))
     check_direction(rule, scored, source, settings.label)
     by_class = settings.by is not None and source.require(settings.by, "by") == source.find(settings.label)
-    if by_class and (rule.kind == "multilabel" or (settings.per_group and rule.kind != "set")):
-        raise InputError(
-            "A row's class is unknown when it is decided, so only prediction sets can have a threshold per class."
-        )
-    groups = _groups(source, None if by_class or not method.weighted else target, settings.by)
-    goals = [Goal(each, *group) for group in groups.items() for each in wanted] or [
-        Goal(each) for each in wanted
-    ]
+    if by_class:
+        groups = _classes(source, rule, settings)
+    else:
+        groups = _groups(target if target is not None and method.weighted else source, settings.by)
+    goals = [Goal(each, *group) for group in groups.items() or [(None, None)] for each in wanted]
     source_side = Side(source, scored, _members(source, settings.by, groups))
     if target is None:
         return Job(settings, method, rule, goals, source_side, None, None, by_class)
@@ -117,15 +115,15 @@ def _check_distinct(source: Table, target: Table, rule: Rule, same: bool) -> Non
         same = same and source.digest(shared) == target.digest(shared)
     if same:
         raise InputError(
-            "The source and the target hold the same rows, so no shift could show. Give the rows that the model "
-            "will serve as the target, or leave the target out for a guarantee about the source."
+            "The source and the target hold the same rows, so no shift could show. Give the rows that the "
+            "model will serve as the target, or leave the target out for a guarantee about the source."
         )
 
 
 def _one_row_per_unit(
     source: Table, target: Table | None, settings: Settings, wanted: Sequence[Constraint]
 ) -> tuple[Table, Table | None]:
-    """Rows of one customer are not independent, so one of them, drawn at random, stands for the customer."""
+    """Rows of one customer are not independent, so one of them, drawn at random, stands for all."""
     for loss in (each.custom for each in wanted if each.custom):
         if not all(
             part is None or isinstance(part, str) or callable(part) for part in (loss.values, loss.event)
@@ -142,11 +140,21 @@ def _one_row_per_unit(
     return thinned(source), None if target is None else thinned(target)
 
 
-def _groups(source: Table, target: Table | None, by: str | None) -> dict[str, str]:
+def _classes(source: Table, rule: Rule, settings: Settings) -> dict[str, str]:
+    """The true classes as groups. One threshold must also serve those that have scores but no rows."""
+    if rule.kind == "multilabel" or (settings.per_group and rule.kind != "set"):
+        raise InputError(
+            "A row's class is unknown when it is decided, so only prediction sets can have a threshold "
+            "per class. Leave per_group out, or group by another column."
+        )
+    scored = rule.classes if isinstance(rule, Sets) and not settings.per_group else ()
+    return {canonical(name): name for name in scored} | _groups(source, settings.by)
+
+
+def _groups(table: Table, by: str | None) -> dict[str, str]:
     """The groups of the population that the guarantee is about: canonical name → spelling."""
     if by is None:
         return {}
-    table = source if target is None else target
     found = table.categories(table.require(by, "by"))
     if len(found.levels) > MAX_GROUPS:
         raise InputError(

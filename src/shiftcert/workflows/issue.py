@@ -71,6 +71,8 @@ def _assumptions(job: Job, weights: Weights) -> list[str]:
         found.append(f"Column {settings.weights!r} holds the true ratio of target to source density.")
         if settings.weight_bound is not None:
             found.append(f"No weight in the population is above {settings.weight_bound:g}.")
+    if settings.second_moment is not None:
+        found.append(f"The squared weights have a source mean of at most {settings.second_moment:g}.")
     if settings.weight_margin > 1:
         found.append(f"Each weight may be off by a factor of up to {settings.weight_margin:g}, and no more.")
     if weights.origin != "none":

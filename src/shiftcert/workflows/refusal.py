@@ -47,13 +47,14 @@ def explain(finding: Finding, weights: Weights) -> Refusal:
 
 def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
     """The uncovered share is more than a small sample's ragged edge, and takes much of some goal's room."""
-    if weights.origin == "estimated" and weights.uncovered < min(8 / len(weights.source), 0.25):
+    if weights.uncovered <= (min(8 / len(weights.source), 0.25) if weights.origin == "estimated" else 0):
         return False
-    for problem, evidence in zip(finding.problems, finding.evidence, strict=True):
-        losses, at = problem.source, closest(finding)
-        charge = weights.uncovered * (losses.high - losses.low)
-        if charge > 0.25 * (losses.alpha - losses.low) * evidence.mass[at] and charge > 0:
-            return bool(weights.uncovered > 0.5 or evidence.excess[at] < charge)
+    at = closest(finding)
+    for problem in finding.problems:
+        losses, covered = problem.source, problem.source_sample(problem.weighted(weights.source)).moments
+        share_of_room = weights.uncovered * (losses.high - losses.low) / (losses.alpha - losses.low)
+        if share_of_room >= 1 or (share_of_room > 0.25 * covered.mass[at] and covered.mean[at] < 0):
+            return True
     return False
 
 
@@ -91,13 +92,27 @@ def _hopeless(goal: Goal, evidence: Evidence, useful: Bools) -> Refusal:
 
 def _too_few(finding: Finding, weights: Weights) -> Refusal:
     at, problem = closest(finding), finding.problems[0]
-    factors = [evidence.rows_needed(at, problem.delta) for evidence in finding.evidence]
-    goal, have = finding.goals[int(np.argmax(factors))], len(weights.source)
+    factors = [_growth(evidence, at, problem.delta) for evidence in finding.evidence]
+    hardest, have = int(np.argmax(factors)), len(weights.source)
+    goal, mass = finding.goals[hardest], finding.evidence[hardest].mass[at]
     start = f"Too few labels: {goal} looks within reach, but {have:,} labelled rows cannot show it."
     if not math.isfinite(factor := max(factors)):
         return Refusal("too-few-labels", f"{start} It is too close to the level to say how many would.")
+    if factor <= 1:
+        advice = "Testing stopped before a candidate that would pass alone. More labels may help, or else"
+        return Refusal("too-few-labels", f"{start} {advice} choose selection='holm' for fresh rows.")
     needed = max(math.ceil(factor * have - 1e-6), have + 1)
     advice = f"About {needed:,} are needed."
+    if weights.origin == "none" and mass < 1 - 1e-9:
+        advice += f" Of those, {math.ceil(factor * have * mass - 1e-6):,} must count toward that risk."
     if weights.target is not None and len(weights.target) < needed:
         advice += f" The target needs about as many unlabelled rows, and has {len(weights.target):,}."
     return Refusal("too-few-labels", f"{start} {advice}", needed)
+
+
+def _growth(evidence: Evidence, at: int, delta: float) -> float:
+    """The factor by which the rows must grow. Where the method's estimate is too low, the bound corrects it."""
+    factor = evidence.rows_needed(at, delta)
+    if factor <= 1 and evidence.excess[at] < 0:
+        return float(max(1 - evidence.upper(at, delta) / evidence.excess[at], 0) ** 2)
+    return factor

@@ -57,20 +57,24 @@ def examine(job: Job, goals: list[Goal], weights: Weights, layout: Layout, delta
     evidence = [job.method.evidence(problem) for problem in problems]
     useful = _useful(job, goals, layout.grid)
     passed = procedure.run([each.p_values for each in evidence]) & useful
-    chosen = (
-        int(np.argmin(np.where(passed, _cost(job, goals, layout.grid), np.inf))) if passed.any() else None
-    )
+    costs = np.where(passed, _cost(job, goals, layout.grid), np.inf)
+    chosen = int(costs.argmin()) if passed.any() else None
     return Finding(goals, problems, evidence, useful, passed, chosen, delta)
 
 
 def _useful(job: Job, goals: list[Goal], grid: Floats) -> Bools:
-    """A rule that decides nothing is no certificate, unless the user asks about such thresholds and no others."""
+    """A rule that decides all rows alike is no certificate.
+
+    The exception is a source with one label, which has nothing to tell apart, if the user names only such
+    thresholds.
+    """
     sides = [job.source] + ([job.target] if job.target else [])
     trivial = np.zeros(len(grid), dtype=bool)
     for constraint in {goal.constraint.risk.safe: goal.constraint for goal in goals}.values():
         trivial |= np.all([side.scored.trivial(grid, constraint) for side in sides], axis=0)
     asked = job.settings.thresholds is not None and trivial.all() and job.settings.selection != "root"
-    return (asked | ~trivial) & np.isfinite(grid)
+    truth = job.source.scored.truth
+    return (~trivial | (asked and bool(np.all(truth == truth[:1])))) & np.isfinite(grid)
 
 
 def _cost(job: Job, goals: list[Goal], grid: Floats) -> Floats:
@@ -82,8 +86,6 @@ def _cost(job: Job, goals: list[Goal], grid: Floats) -> Floats:
 
 def _procedure(job: Job, goals: list[Goal], weights: Weights, layout: Layout, delta: float) -> Procedure:
     name, size, starts = job.settings.selection, len(layout.grid), job.settings.starts
-    if starts is not None and name not in ("auto", "fixed-sequence"):
-        raise InputError(f"starts belongs to selection='fixed-sequence', and selection is {name!r}.")
     unordered = job.rule.kind == "custom" and not all(goal.constraint.risk.monotone for goal in goals)
     if name in ("bonferroni", "holm") or (name == "auto" and unordered and starts is None):
         reject = stats.bonferroni if name == "bonferroni" else stats.holm
@@ -150,18 +152,21 @@ def with_root(job: Job, weights: Weights, layout: Layout) -> Layout:
         or job.rule.kind == "custom"
     ):
         raise InputError(
-            "selection='root' needs p-values that are monotone in one numeric threshold: risks such as fpr or "
-            "miscoverage that are safe at the same end, a method that tests source rows alone, and the p_value "
-            "'gaffke', 'clopper-pearson' or 'hoeffding-bentkus'. Leave selection out."
+            "selection='root' needs p-values that are monotone in one numeric threshold: risks such as fpr "
+            "or miscoverage that are safe at the same end, a method that tests source rows alone, and the "
+            "p_value 'gaffke', 'clopper-pearson' or 'hoeffding-bentkus'. Leave selection out."
         )
-    delta, grid = job.settings.delta, layout.grid[np.isfinite(layout.grid)]
+    delta, grid = job.settings.delta, layout.grid
+    if not np.isfinite(grid).all():
+        raise InputError(
+            "selection='root' searches from the lowest threshold to the highest: give finite ones."
+        )
 
     def p_value(threshold: float) -> float:
         problems = problems_for(job, job.goals, weights, replace(layout, grid=np.array([threshold])), delta)
         return max(job.method.evidence(each).p_values.exact(np.array([0]))[0] for each in problems)
 
     safe, bold = (grid[0], grid[-1]) if ends == {"low"} else (grid[-1], grid[0])
-    root = stats.boundary(p_value, delta, safe, bold)
-    return replace(
-        layout, grid=np.union1d(np.linspace(grid[0], grid[-1], 101), [safe if root is None else root])
-    )
+    root = stats.boundary(p_value, delta, safe, bold, tolerance=abs(1e-12 * bold - 1e-12 * safe))
+    shown = 2 * np.linspace(grid[0] / 2, grid[-1] / 2, 101)
+    return replace(layout, grid=np.union1d(shown, [safe if root is None else root]))
