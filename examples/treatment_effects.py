@@ -16,7 +16,7 @@ FEATURES = ["severity", "age"]
 
 
 def study(n, rng):
-    """Sicker people are treated more often, and their outcomes vary more. A simulation knows both outcomes."""
+    """Sicker people are treated more often, and vary more if untreated. A simulation knows both outcomes."""
     severity, age = rng.random((2, n))
     y0 = age - 2 * severity + rng.normal(0, 0.2 + severity)
     y1 = age - severity + 0.5 + rng.normal(0, 1.2 - severity)

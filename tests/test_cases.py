@@ -145,7 +145,10 @@ def test_refusals_tell_too_few_rows_from_too_much_risk(form):
     few = ask(form, losses((0, 40)), 0.05)
     assert (few.refusal.kind, few.refusal.rows_needed) == ("too-few-labels", 59)
     assert "59" in few.reason
-    assert ask(form, losses((20, 200)), 0.05).refusal.kind == "risk-too-high"
+    for lost, outlook in ((20, "unlikely to help"), (11, "within noise")):
+        high = ask(form, losses((lost, 200)), 0.05)
+        assert high.refusal.kind == "risk-too-high"
+        assert outlook in high.reason
     many = ask(form, losses((0, 80)), 0.05, thresholds=np.linspace(0.4, 0.6, 10), selection="bonferroni")
     assert (many.refusal.kind, many.refusal.rows_needed) == ("too-few-labels", 104)
 
@@ -213,7 +216,7 @@ def test_a_pooled_guarantee_can_hide_a_group(form):
 @pytest.mark.parametrize("thresholds", [[0.5], None])
 @pytest.mark.parametrize(
     ("usual", "unseen"),
-    [(None, None), (0.7, np.inf), (0.7, 1e9), (0.7, 1e3), (0.7, None), (1, None), (1, 1), (1, np.inf)],
+    [(None, None), (0.7, np.inf), (0.7, 1e9), (0.7, 100), (0.7, None), (1, None), (1, 1), (1, np.inf)],
 )
 def test_a_category_that_the_source_lacks_is_refused_and_named(method, thresholds, usual, unseen):
     (source, options), (target, _) = (encode("sets", losses((0, 1000)), 0.1) for _ in range(2))

@@ -113,8 +113,10 @@ def _broken_rule(name: str, value: Any) -> str | None:
     if name == "confidence" and not (isinstance(value, Real) and 0.5 <= float(value) <= 1 - 1e-12):
         return "It is the chance that the certificate is right, from 0.5 to below 1: write 95% as 0.95"
     for limits, kind, noun in ((_WHOLE, Integral, "a whole number"), (_REAL, Real, "a number")):
-        if name in limits and not (isinstance(value, kind) and limits[name][0] <= value <= limits[name][1]):
-            return f"It must be {noun} from {limits[name][0]:g} to {limits[name][1]:g}"
+        if name in limits:
+            low, high = limits[name]
+            if not (isinstance(value, kind) and low <= float(value) <= high):
+                return f"It must be {noun} from {low:g} to {high:g}"
     if name in _COLUMNS and not isinstance(value, str):
         return "Give the name of a column, and put the values in the table under that name"
     if name == "score" and not (isinstance(value, Sequence) and all(isinstance(v, str) for v in value)):

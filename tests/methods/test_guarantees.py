@@ -14,7 +14,7 @@ LEVELS = np.linspace(0.5, 0.95, 46)
 
 
 def draw(rng, n, target=False):
-    """A row in the risky group, which is 25% of the source and 50% of the target, scores three times higher."""
+    """The risky group is 25% of the source and 50% of the target, and scores three times higher."""
     risky = rng.random(n) < (0.5 if target else 0.25)
     score = rng.random(n) * np.where(risky, 1, 1 / 3)
     return {"risky": risky, "w": np.where(risky, 2, 2 / 3), "score": score, "label": rng.random(n) < 0.2}
@@ -129,21 +129,30 @@ def test_a_unit_keeps_repeated_rows_from_counting_twice():
         assert holds(found, DELTA) == (unit is not None)
 
 
-@pytest.mark.parametrize("method", ["augmented", "ltt-iw", "ltt-rs"])
-def test_a_weight_margin_covers_weights_that_are_that_far_off(method):
-    """The stated weights are 1, and the true ones 2 and 2/3."""
+MARGIN_METHODS = [
+    ({"method": "augmented", "weight_bound": 1}, 1),
+    ({"method": "ltt-iw", "weight_bound": 1}, 1),
+    ({"method": "ltt-rs", "weight_bound": 1}, 1),
+    ({"method": "augmented"}, 2),
+    ({"method": "one-step", "outcome_model": LinearRegression(), "folds": 2}, 2),
+]
+
+
+@pytest.mark.parametrize(("options", "n_tables"), MARGIN_METHODS, ids=str)
+def test_a_weight_margin_covers_weights_that_are_that_far_off(options, n_tables):
+    """The stated weights are 1, and the true ones 2 and 2/3. Only the label shows the group."""
 
     def flat(rng):
-        return (draw(rng, 800) | {"w": np.ones(800)},)
+        stated = {"score": np.zeros(800), "w": np.ones(800)}
+        return (stated | {"label": draw(rng, 800)["score"]}, stated)[:n_tables]
 
-    options = SHIFTED | {"method": method, "weight_bound": 1, "thresholds": np.linspace(0.5, 0.995, 34)}
-    options["at_most"] = {"flag_rate": 0.15}
-    assert holds(violations(too_many_flagged, flat, weight_margin=2, **options), DELTA)
-    assert not holds(violations(too_many_flagged, flat, 20, **options), DELTA)
+    options = SHIFTED | options | {"at_most": {"interval_miscoverage": 0.15}, "thresholds": LEVELS}
+    assert holds(violations(too_many_flagged, flat, 60, weight_margin=2, **options), DELTA)
+    assert not holds(violations(too_many_flagged, flat, 15, **options), DELTA)
 
 
-@pytest.mark.parametrize("method", ["augmented", "ltt-iw", "ltt-rs"])
-def test_a_label_margin_covers_the_worst_change_of_that_size(method):
+@pytest.mark.parametrize(("options", "n_tables"), MARGIN_METHODS, ids=str)
+def test_a_label_margin_covers_the_worst_change_of_that_size(options, n_tables):
     """Flagged rows become negative, and the others positive, with a chance that is higher by 0.05."""
     x = np.linspace(0, 1, 2001)
 
@@ -151,17 +160,19 @@ def test_a_label_margin_covers_the_worst_change_of_that_size(method):
         return 0.1 + 0.8 * expit(8 * score - 4)
 
     def sample(rng):
-        score = rng.random(600)
-        return ({"score": score, "label": rng.random(600) < chance(score), "w": np.ones(600)},)
+        scores = rng.random((n_tables, 600))
+        return [
+            {"score": each, "label": rng.random(600) < chance(each), "w": np.ones(600)} for each in scores
+        ]
 
     def broken(thresholds):
         flagged = x >= thresholds[:, None]
         negative = 1 - chance(x) + np.where(flagged, 0.05, -0.05)
         return (negative * flagged).sum(axis=1) > 0.15 * negative.sum(axis=1)
 
-    options = SHIFTED | {"method": method, "weight_bound": 1, "thresholds": LEVELS}
-    assert holds(violations(broken, sample, label_margin=0.05, **options), DELTA)
-    assert not holds(violations(broken, sample, 40, **options), DELTA)
+    options = SHIFTED | options | {"thresholds": LEVELS}
+    assert holds(violations(broken, sample, 80, label_margin=0.05, **options), DELTA)
+    assert not holds(violations(broken, sample, 20, **options), DELTA)
 
 
 @pytest.mark.parametrize("method", ["augmented", "ltt-iw", "ltt-rs", "one-step", "tmle"])

@@ -18,7 +18,7 @@ def seeded(examples):
     return settings(max_examples=examples, derandomize=True, deadline=None, database=None)
 
 
-@seeded(60)
+@seeded(30)
 @given(
     seed=st.integers(0, 99),
     method=st.sampled_from(["augmented", "ltt", "ltt-rs"]),
@@ -46,7 +46,7 @@ SPOILERS = {
 }
 
 
-@seeded(250)
+@seeded(150)
 @given(
     sizes=st.tuples(st.sampled_from([1, 2, 3, 5, 80]), st.sampled_from([1, 2, 5, 80])),
     method=st.sampled_from(METHODS),

@@ -140,6 +140,10 @@ def test_each_weight_model_on_class_scores(method, model):
     check(certify(SOURCE, TARGET, method=method, weight_model=model, features="p_*", **RULES["sets"]), 0.1)
 
 
+def test_a_loss_without_a_label_model_gets_a_boosted_fit_for_each_candidate():
+    check(certify(SOURCE, TARGET, method="one-step", folds=2, **KNOWN, **RULES["loss"]))
+
+
 def test_kernel_options_reach_the_solver():
     weights = shiftcert.estimate_weights(SOURCE, TARGET, features=["x"], weight_model=KMM(cap=1.2, epsilon=0))
     assert weights.source.max() == pytest.approx(1.2, abs=0.02)

@@ -1,4 +1,4 @@
-"""Certificates as strict JSON, with a format number and a checksum. docs/certificate.md describes the format."""
+"""Certificates as strict JSON, with a format number and a checksum. See docs/certificate.md."""
 
 import hashlib
 import json
@@ -75,8 +75,9 @@ def _decode(value: Any, hint: Any) -> Any:
         return tuple(_decode(*pair) for pair in zip(value, _item_hints(hint, len(value)), strict=True))
     if is_dataclass(hint):
         kind: Any = RULES[value["kind"]] if hint is Rule else hint
-        hints = get_type_hints(kind)
-        return kind(**{each.name: _decode(value[each.name], hints[each.name]) for each in fields(kind)})
+        # A field that an older file lacks takes its default.
+        hints, names = get_type_hints(kind), [each.name for each in fields(kind) if each.name in value]
+        return kind(**{name: _decode(value[name], hints[name]) for name in names})
     return _rich(value)
 
 

@@ -32,13 +32,13 @@ def check_scale(rule: Rule, table: Table, source: Table | None = None) -> None:
     outside = _outside_unit_range(rule, table)
     if rule.probabilities and outside > 0.1:
         raise InputError(
-            f"The source's scores lie in [0, 1], but {outside:.0%} of those in column {rule.columns[0]!r} of the "
-            f"{table.role} do not. Score both with the same model, on the same scale."
+            f"The source's scores lie in [0, 1], but {outside:.0%} of those in column {rule.columns[0]!r} "
+            f"of the {table.role} do not. Score both with the same model, on the same scale."
         )
     if source is not None and outside == 0 and (before := _outside_unit_range(rule, source)) > 0.5:
         raise InputError(
-            f"Column {rule.columns[0]!r} of the {table.role} lies in [0, 1], but {before:.0%} of the source's "
-            "scores do not. Score both with the same model, on the same scale."
+            f"Column {rule.columns[0]!r} of the {table.role} lies in [0, 1], but {before:.0%} of the "
+            "source's scores do not. Score both with the same model, on the same scale."
         )
 
 
@@ -64,29 +64,30 @@ def _check_flags(column: str, scores: Floats, positive: Bools) -> None:
     area = beaten.mean() / (2 * len(negatives))
     if area < min(0.4, 0.5 - SURE * np.sqrt((1 / len(negatives) + 1 / len(positives)) / 12)):
         raise InputError(
-            f"Column {column!r} points the wrong way: positive rows score lower than the others (AUC {area:.2f}). "
-            "Use the score of the positive class, or name the right class with positive= (--positive)."
+            f"Column {column!r} points the wrong way: positive rows score lower than the others "
+            f"(AUC {area:.2f}). Use the score of the positive class, or name the right class with positive= "
+            "(--positive)."
         )
 
 
 def _check_classes(rule: Sets, scores: Floats, truth: Ints) -> None:
     top, usual = scores.argmax(axis=1), {}
-    for index in np.flatnonzero(np.bincount(truth) >= FEWEST):
+    for index in np.flatnonzero(np.bincount(truth) >= FEWEST).tolist():
         votes = np.bincount(top[truth == index])
         if votes.max() > 0.6 * votes.sum():
-            usual[int(index)] = int(votes.argmax())
+            usual[index] = int(votes.argmax())
     for index, voted in usual.items():
         # A weak model sends rare classes to a common one, whose own rows it gets right. A mix-up does not.
         if voted != index and usual.get(voted, voted) != voted:
             raise InputError(
-                f"Rows labelled {rule.classes[index]!r} mostly score highest in {rule.columns[voted]!r}, and rows "
-                f"labelled {rule.classes[voted]!r} do not. The class columns seem to be in another order than "
-                "their names, or to point the wrong way. Name them after the model's own class list."
+                f"Rows labelled {rule.classes[index]!r} mostly score highest in {rule.columns[voted]!r}, "
+                f"and rows labelled {rule.classes[voted]!r} do not. The class columns seem to be in another "
+                "order than their names, or to point the wrong way. Name them after the model's own classes."
             )
     own = scores[np.arange(len(truth)), truth][:, None]
     lead = np.sign(own - scores).mean(axis=1)
     if len(lead) >= FEWEST and lead.mean() < min(-0.2, -SURE * lead.std() / np.sqrt(len(lead))):
         raise InputError(
-            f"The scores in {rule.columns[0]!r} and its fellows point the wrong way: the true class mostly scores "
-            "lower than the others. A higher score must mean a likelier class."
+            f"The scores in {rule.columns[0]!r} and its fellows point the wrong way: the true class "
+            "mostly scores lower than the others. A higher score must mean a likelier class."
         )

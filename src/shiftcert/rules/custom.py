@@ -125,13 +125,13 @@ def loss_columns(table: Table, pattern: str) -> list[str]:
 
 def custom_rule(table: Table, losses: Sequence[Loss], thresholds: Any) -> Custom:
     """Without `thresholds`, a ready table's candidates are its column numbers or its columns' own names."""
-    values = losses[0].values
+    values: Any = losses[0].values
     if thresholds is None and callable(values):
         raise InputError(f"The loss {losses[0].name!r} is a function, so give its candidates as thresholds=.")
     if thresholds is None and isinstance(values, str):
         thresholds = list(table.match(values)) or [values]
     elif thresholds is None:
-        thresholds = range(np.shape(values)[1] if np.ndim(values) == 2 else 1)  # type: ignore[arg-type]
+        thresholds = range(np.shape(values)[-1] if np.ndim(values) == 2 else 1)
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
         thresholds = [thresholds]
     candidates = tuple(map(_own_copy, thresholds))

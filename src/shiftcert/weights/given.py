@@ -29,7 +29,8 @@ def check_scale(column: str, source: Floats, target: Floats | None, uncovered: f
     mean = float(np.sum(source / len(source)))
     if 0 < mean <= LARGEST_MEAN:
         gap, noise = _gap(source, target)
-        if abs(gap) <= STANDARD_ERRORS * noise + uncovered:
+        # The uncovered share may or may not be in the weights' scale, and is itself an estimate.
+        if abs(gap) <= STANDARD_ERRORS * noise + 1.5 * uncovered:
             return
     unexplained = "" if target is None else ", and the target's own weights do not explain that"
     raise InputError(

@@ -64,7 +64,8 @@ def certify(
     confidence
         The chance that the certificate is right, 1 − δ.
     score
-        The score column. For sets, a pattern such as `"score_*"`. For intervals, a prediction or two quantiles.
+        The score column. For sets, a pattern such as `"score_*"`. For intervals, a prediction or a pair
+        of quantiles.
     label, positive
         The label column, and the positive class.
     features, ignore

@@ -64,7 +64,9 @@ def _risk_result(finding: Finding, goal: Goal, problem: Problem, evidence: Evide
 
 
 def _weight_margin(problem: Problem, evidence: Evidence, at: int, upper: float) -> float | None:
-    """Weights off by Γ multiply the positive terms P and the test's width W by Γ, and divide the negative N by it."""
+    """Solve for the Γ that lifts the bound to zero: the positive terms and the test's width grow by Γ,
+    and the negative terms shrink by it.
+    """
     if problem.weights.origin == "none":
         return None
     terms = evidence.source.values(np.array([at]))[0]

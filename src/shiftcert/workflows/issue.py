@@ -1,6 +1,6 @@
 """From findings to a certificate: its assumptions in plain words, and what it takes to reproduce it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from shiftcert.certificate import Certificate, Provenance, Rows
 from shiftcert.data import Table, positive_label
 from shiftcert.rules import Loss
 from shiftcert.rules.custom import Custom
+from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights
 from shiftcert.workflows import figures
 from shiftcert.workflows.inputs import Job
@@ -46,42 +47,41 @@ def issue(job: Job, weights: Weights, layout: Layout, findings: list[Finding]) -
     )
 
 
-def _assumptions(job: Job, weights: Weights) -> list[str]:
+def _assumptions(job: Job, weights: Weights) -> Iterator[str]:
     settings = job.settings
-    found = [
-        "The model was not trained or tuned on the source rows.",
-        "Rows are independent draws from their population.",
-    ]
+    yield "The model was not trained or tuned on the source rows."
     if settings.unit:
-        found[1] = (
-            f"The values of {settings.unit!r} are independent draws. One row of each was used, so the risk is that "
-            "of a random row of a random one of them."
+        yield (
+            f"The values of {settings.unit!r} are independent draws. One row of each was used, so the risk "
+            "is that of a random row of a random one of them."
         )
+    else:
+        yield "Rows are independent draws from their population."
     if weights.origin == "none":
-        found.append("The rule will serve the source's own population: no shift was corrected.")
+        yield "The rule will serve the source's own population: no shift was corrected."
     if settings.label_margin:
-        found.append(
-            f"For rows that look alike, the label's chances change by at most {settings.label_margin:g}."
-        )
+        yield f"For rows that look alike, the label's chances change by at most {settings.label_margin:g}."
     elif weights.origin != "none":
-        found.append(
-            "Rows that look alike have the same chances for their label in both populations (covariate shift)."
+        yield (
+            "Rows that look alike have the same chances for their label in both populations "
+            "(covariate shift)."
         )
+    yield from _about_the_weights(settings, weights)
+
+
+def _about_the_weights(settings: Settings, weights: Weights) -> Iterator[str]:
     if weights.origin == "given":
-        found.append(f"Column {settings.weights!r} holds the true ratio of target to source density.")
+        yield f"Column {settings.weights!r} holds the true ratio of target to source density."
         if settings.weight_bound is not None:
-            found.append(f"No weight in the population is above {settings.weight_bound:g}.")
+            yield f"No weight in the population is above {settings.weight_bound:g}."
     if settings.second_moment is not None:
-        found.append(f"The squared weights have a source mean of at most {settings.second_moment:g}.")
+        yield f"The squared weights have a source mean of at most {settings.second_moment:g}."
     if settings.weight_margin > 1:
-        found.append(f"Each weight may be off by a factor of up to {settings.weight_margin:g}, and no more.")
-    if weights.origin != "none":
-        found.append(
-            f"The source covers the target, apart from {weights.uncovered:.1%} of it that counts as the worst case."
-            if weights.uncovered >= 0.0005
-            else "The source covers the target: every kind of target row can occur in it."
-        )
-    return found
+        yield f"Each weight may be off by a factor of up to {settings.weight_margin:g}, and no more."
+    if (share := weights.uncovered) >= 0.0005:
+        yield f"The source covers the target, apart from {share:.1%} of it that counts as the worst case."
+    elif weights.origin != "none":
+        yield "The source covers the target: every kind of target row can occur in it."
 
 
 def _about_estimated_weights(job: Job, weights: Weights) -> list[str]:
@@ -89,7 +89,8 @@ def _about_estimated_weights(job: Job, weights: Weights) -> list[str]:
         return []
     if job.method.two_sample or job.method.asymptotic:
         return [
-            "The weights are estimated. The product of their error and the label model's is small next to the noise."
+            "The weights are estimated. The product of their error and the label model's is small next to "
+            "the noise."
         ]
     return ["The weights are estimated, and this method takes them to be exact."]
 

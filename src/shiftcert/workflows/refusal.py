@@ -82,10 +82,14 @@ def _hopeless(goal: Goal, evidence: Evidence, useful: Bools) -> Refusal:
     if np.isnan(curve).all():
         message = f"Too few labels: the source has no row that counts toward {goal}. Label some such rows."
         return Refusal("too-few-labels", message)
+    best = int(np.nanargmin(curve))
+    outlook = "More labels are unlikely to help."
+    if evidence.excess[best] < evidence.stderr[best]:
+        outlook = "That is within noise of the level, so more labels could go either way."
     return Refusal(
         "risk-too-high",
         f"The risk itself is too high for {goal}: the best candidate reaches about "
-        f"{goal.constraint.mirror(np.nanmin(curve)):.3g}. More labels are unlikely to help. "
+        f"{goal.constraint.mirror(curve[best]):.3g}. {outlook} "
         "Loosen the level, try other thresholds, or improve the model.",
     )
 
@@ -111,7 +115,7 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
 
 
 def _growth(evidence: Evidence, at: int, delta: float) -> float:
-    """The factor by which the rows must grow. Where the method's estimate is too low, the bound corrects it."""
+    """The factor by which the rows must grow. The bound corrects an estimate that is too low."""
     factor = evidence.rows_needed(at, delta)
     if factor <= 1 and evidence.excess[at] < 0:
         return float(max(1 - evidence.upper(at, delta) / evidence.excess[at], 0) ** 2)

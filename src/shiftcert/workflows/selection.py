@@ -104,7 +104,7 @@ def _sequences(goals: list[Goal], size: int, delta: float, starts: int | None) -
     Precision and its kin stall at the safe end, where too few rows are flagged, so they get several starts.
     """
     ends = sorted({goal.constraint.risk.safe for goal in goals})
-    members = {
+    members: dict[str, list[int]] = {
         end: [index for index, goal in enumerate(goals) if goal.constraint.risk.safe == end] for end in ends
     }
 
