@@ -127,13 +127,13 @@ def _check_files(files: dict[str, Path | None], rows: Path) -> None:
 
 
 def _show(result: "Backtest") -> None:
-    header = ("Method", "Source rows", "Violations", "95% interval", "Holds", "Certified", "Slack")
+    header = ("Method", "Size", "Violations", "95% interval", "Holds", "Certified", "Slack")
     lines = [
         (
             row.method,
             f"{row.size:,}",
-            percent(row.violation_rate),
-            f"{row.violation_low:.1%} to {row.violation_high:.1%}",
+            f"{row.violation_rate:.1%}",
+            f"{100 * row.violation_low:.1f}-{row.violation_high:.1%}",
             "yes" if row.holds else "NO",
             percent(row.certified),
             f"{row.slack:.2f}",

@@ -57,7 +57,7 @@ def backtest(
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Backtest:
-    """Repeat `certify` over draws from a shifted table, and hold each certificate against the true target risk.
+    """Repeat `certify` over draws from a shifted table, and hold each certificate against the truth.
 
     Give one shift: `domain` with `target`, `time` with `cut`, or `tilt`.
 
@@ -70,14 +70,14 @@ def backtest(
     time, cut
         A column of numbers or dates. The rows at or after the cut are the target.
     tilt, strength
-        A numeric column. The target draws its highest rows about exp(strength) times as often as its lowest.
+        A numeric column. The target draws its highest rows exp(strength) times as often as its lowest.
         The default strength is 3.
     known_weights
         With a tilt, give the methods its true weights and their bound, in place of estimating them.
     methods
         By default the default method, and `"ltt"`, which ignores the shift.
     sizes, n_target
-        The numbers of source rows to try, and the number of target rows. By default 500 and 2,000, and 10,000,
+        The numbers of source rows to try, and of target rows. By default 500 and 2,000, and 10,000,
         or fewer if a domain or a time cut leaves too few rows.
     draws
         The number of certifications for each method and size.
@@ -153,7 +153,7 @@ def _whole_job(table: Any, settings: Settings) -> Job:
 
 
 def _without(settings: Settings, *columns: str | None) -> Settings:
-    """Keep these columns out of the features: they would tell source rows from target rows, and say no more."""
+    """Keep these columns out of the features: they would only tell source rows from target rows."""
     ignore = [settings.ignore] if isinstance(settings.ignore, str) else settings.ignore
     return replace(settings, ignore=(*ignore, *(name for name in columns if name)), unit=None)
 
@@ -236,9 +236,9 @@ def _notes(trials: Trials, records: list[Record]) -> tuple[str, ...]:
         sources, targets = _sides(trials.shift)
         if SPARE * max(trials.sizes) > min(sources, targets):
             notes.append(
-                f"All draws share {sources:,} source rows, and the true risk is that of {targets:,} target rows. "
-                f"At sizes above {min(sources, targets) // SPARE:,}, chance in those rows can move the violation "
-                "rate well outside its interval."
+                f"All draws share {sources:,} source rows, and the true risk is that of {targets:,} target "
+                f"rows. At sizes above {min(sources, targets) // SPARE:,}, chance in those rows can move the "
+                "violation rate well outside its interval."
             )
     if failed := sum(record.refusal == "bad-input" for record in records):
         notes.append(f"In {failed:,} certifications the drawn rows were bad input. They count as refusals.")

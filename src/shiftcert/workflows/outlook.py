@@ -16,20 +16,32 @@ from shiftcert.methods import METHODS, Evidence, Problem
 from shiftcert.methods.units import TESTS
 
 FUTURES, BLOCKS = 2000, 1000
-RAGGED_ROWS = 8
-"""An uncovered share below this many source rows' worth is a sample's ragged edge, which more rows fill in."""
+# Three rules of thumb for the methods that fit models. experiments/planning.py checks the result.
+REFIT = 0.15
+"""The share of the estimate's variance that new folds and new fits draw afresh."""
+CLIP_GROWTH = 0.35
+"""The best bound on the source's terms grows about as this power of the number of rows."""
+DOUBTFUL_ROWS = 30
+"""An uncovered share worth this many source rows is as likely a thin tail, which fills in, as a true hole."""
 
 
 class Laws:
-    """Source laws that the labelled rows leave plausible. Past `BLOCKS` rows, random blocks stand for rows."""
+    """Source laws that the labelled rows leave plausible. Past `BLOCKS` rows, blocks stand for rows."""
 
     def __init__(self, n: int, seed: int) -> None:
         rng = stream(seed, "futures")
-        self.blocks = rng.permutation(n) % BLOCKS
+        self.seed, self.blocks = seed, rng.permutation(n) % BLOCKS
         self.masses = rng.standard_exponential((FUTURES, min(n, BLOCKS)))
         # Jeffreys' prior: half a row at each extreme, so that what has not been seen stays possible.
         self.unseen = rng.standard_gamma(0.5, (2, FUTURES, 1))
         self.target_error = rng.standard_normal((FUTURES, 1))
+        self.hole_luck = rng.random((FUTURES, 1))
+
+    def surprises(self, factor: float) -> Floats:
+        """Rows of the unseen kind per n rows, once the source has grown. So few must be drawn whole."""
+        if np.isinf(factor):
+            return self.unseen[0]
+        return stream(self.seed, "surprises").poisson((factor - 1) * self.unseen[0]) / factor
 
     def by_block(self, rows: Ints, values: Floats | None = None) -> Floats:
         return np.bincount(self.blocks[rows], values, self.masses.shape[1]).astype(float)
@@ -41,47 +53,60 @@ class Laws:
 
 @dataclass(frozen=True)
 class Outlook:
-    """One goal at a few candidates. Arrays are candidates, or futures × candidates."""
+    """One goal at a few candidates. Arrays broadcast to futures × candidates."""
 
+    laws: Laws
     excess: Floats
     drift: Floats
     """From the estimate of E z to its value under each law."""
     variance: Floats
     variance_drift: Floats
     """The source's part of the squared standard error, and its change under each law."""
+    surprise: float
+    """What one row of the unseen kind would add to the present estimate."""
     target_variance: Floats
     quantile: float
     reach: float
     """The test's 1/n term, at the present number of units."""
     spare_target: float
     """The factor by which the source can grow before the target limits the number of units."""
+    fitted: bool
     uncovered: Floats
-    ragged: bool
-    """What the uncovered rows add to the excess, and whether more labels will cover them."""
+    filling: Floats
+    """What the uncovered rows add to the excess, and the part of it that more labels will remove."""
 
     def passes(self, factor: float) -> Bools:
         """Whether the upper bound is below zero when the source has grown by this factor."""
-        moved, reach = np.sqrt(1 - 1 / factor), self.reach / min(factor, self.spare_target)
-        excess = self.excess - self.ragged * self.uncovered * (1 - 1 / factor) + moved * self.drift
-        variance = np.maximum(self.variance + moved * self.variance_drift, 0) / factor + self.target_variance
+        moved = np.sqrt(1 - (1 - REFIT * self.fitted) / factor)
+        reach = self.reach / min(factor, self.spare_target) ** (1 - CLIP_GROWTH * self.fitted)
+        added = self.surprise * self.laws.surprises(factor)
+        excess = self.excess + moved * self.drift + added - self.filling * (1 - 1 / factor)
+        source = np.maximum(self.variance + moved * self.variance_drift, 0) + added * self.surprise
+        variance = source / factor + self.target_variance
         return excess + reach + self.quantile * np.sqrt(variance + reach**2) <= 0
 
-    def holds(self, laws: Laws, *, covered: bool = False) -> Bools:
+    def holds(self, *, covered: bool = False) -> Bools:
         """Whether the risk is within its level: what endless rows on both sides would show."""
-        excess = self.excess - (covered or self.ragged) * self.uncovered
-        return excess + self.drift + np.sqrt(self.target_variance) * laws.target_error < 0
+        excess = self.excess - (self.uncovered if covered else self.filling)
+        error = np.sqrt(self.target_variance) * self.laws.target_error
+        return excess + self.drift + self.surprise * self.laws.surprises(np.inf) + error < 0
 
 
 def outlook(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Outlook:
-    sample, weights = evidence.source, problem.weights
+    sample, weights, losses = evidence.source, problem.weights, problem.source
     n = max(len(sample.rows), 1)
     variance = sample.moments.variance[at] / n
     target_variance = np.maximum(evidence.stderr[at] ** 2 - variance, 0)
     two_sample = bool(np.any(target_variance > 1e-9 * variance))
-    n_target = len(problem.target_rows.tested) if two_sample else np.inf
     quantile, reach = _width(problem, evidence, int(at[len(at) // 2]))
-    drift, spread = _drifts(evidence, at, laws, reach * min(n, n_target))
+    # The unseen row has the largest loss, and the mean weight of a target row.
+    unseen = (losses.high - losses.alpha) * max(n / max(weights.effective_rows, 1), 1)
+    drift, spread = _drifts(evidence, at, laws)
+    uncovered = _uncovered(problem)[at]
+    thin = (weights.origin == "estimated") / (1 + (weights.uncovered * n / DOUBTFUL_ROWS) ** 2)
     return Outlook(
+        laws=laws,
+        surprise=unseen / (n + 1),
         excess=evidence.excess[at],
         drift=drift,
         variance=variance,
@@ -89,25 +114,27 @@ def outlook(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Outlo
         target_variance=target_variance * two_sample,
         quantile=quantile,
         reach=reach,
-        spare_target=max(n_target / n, 1),
-        uncovered=_uncovered(problem)[at],
-        ragged=weights.origin == "estimated"
-        and weights.uncovered < min(RAGGED_ROWS / len(weights.source), 0.25),
+        spare_target=max(len(problem.target_rows.tested) / n, 1) if two_sample else np.inf,
+        fitted=two_sample,
+        uncovered=uncovered,
+        filling=uncovered * (laws.hole_luck < thin),
     )
 
 
 def _width(problem: Problem, evidence: Evidence, at: int) -> tuple[float, float]:
     """The k and ρ for which ρ + k·√(stderr² + ρ²) is the present distance from the estimate to its bound."""
     settings, delta, stderr = problem.settings, problem.delta, float(evidence.stderr[at])
-    test = TESTS.get(settings.p_value or METHODS[settings.method].p_value, TESTS["gaffke"])
-    k = float(-ndtri(delta) if test.sharp else np.sqrt(-2 * np.log(delta)))
+    name = settings.p_value or METHODS[settings.method].p_value
     width = max(evidence.upper(at, delta) - float(evidence.excess[at]), 0.0)
-    if width <= k * stderr or settings.p_value == "self-normalised":
-        return width / max(stderr, 1e-300), 0.0
+    if name == "self-normalised":
+        return width / max(stderr, 1e-12), 0.0
+    k = float(-ndtri(delta) if TESTS.get(name, TESTS["gaffke"]).sharp else np.sqrt(-2 * np.log(delta)))
+    if width <= k * stderr:
+        return k, 0.0
     return k, (width**2 - (k * stderr) ** 2) / (width + k * np.sqrt(width**2 + (1 - k**2) * stderr**2))
 
 
-def _drifts(evidence: Evidence, at: Ints, laws: Laws, highest: float) -> tuple[Floats, Floats]:
+def _drifts(evidence: Evidence, at: Ints, laws: Laws) -> tuple[Floats, Floats]:
     """The source terms' mean under each law, less their present mean, and their variance under it."""
     sample, sums, squares = evidence.source, [], []
     for index in at:
@@ -116,8 +143,8 @@ def _drifts(evidence: Evidence, at: Ints, laws: Laws, highest: float) -> tuple[F
         sums.append(laws.by_block(sample.rows, terms))
         squares.append(laws.by_block(sample.rows, terms**2))
     mass = laws.totals([laws.by_block(sample.rows)]) + laws.unseen.sum(axis=0)
-    mean = (laws.totals(sums) + laws.unseen[0] * highest) / mass
-    return mean, (laws.totals(squares) + laws.unseen[0] * highest**2) / mass - mean**2
+    mean = laws.totals(sums) / mass
+    return mean, laws.totals(squares) / mass - mean**2
 
 
 def _uncovered(problem: Problem) -> Floats:

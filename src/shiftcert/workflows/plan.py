@@ -22,6 +22,8 @@ from shiftcert.workflows.selection import Finding, examine, with_root
 SHOWN = (0.25, 0.5, 1, 2, 4, 10, 30, 100)
 SEARCHED = np.geomspace(0.01, 1000, 101)
 """Added labels, as multiples of the present ones."""
+UNLIKELY = 0.2
+"""The risk is called too high when its chance of being within the level is below this."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,6 @@ class Prospect:
     aim: Aim
     findings: list[Finding]
     outlooks: list[Outlook]
-    laws: Laws
     now: Bools
     """The aim's candidates that are certified today."""
 
@@ -153,13 +154,13 @@ def _prospect(job: Job, weights: Weights, threshold: Any, recall: float | None) 
         aim = at_threshold(job, layout.grid, threshold)
         now = np.all([each.passed[aim.at] for each in findings], axis=0)
     else:
-        # Today's answer is read off today's grid. A later grid is finer, so the outlook is for the threshold itself.
+        # Today's answer is read off today's grid. A later one is finer, so the outlook adds the threshold.
         today = at_threshold(job, layout.grid, np.clip(threshold, layout.grid[0], layout.grid[-1])).at
         now = np.all([each.passed[today] for each in findings], axis=0)
         layout = replace(layout, grid=np.union1d(layout.grid, [threshold]))
         aim, findings = at_threshold(job, layout.grid, threshold), _examine(job, weights, layout)
     pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]
-    return Prospect(aim, findings, [outlook(*pair, aim.at, laws) for pair in pairs], laws, now)
+    return Prospect(aim, findings, [outlook(*pair, aim.at, laws) for pair in pairs], now)
 
 
 def _examine(job: Job, weights: Weights, layout: Layout) -> list[Finding]:
@@ -198,19 +199,22 @@ def _rounded(counts: Floats) -> list[int]:
 
 
 def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str, str]:
-    within = prospect.chance(lambda each: each.holds(prospect.laws))
-    covered = prospect.chance(lambda each: each.holds(prospect.laws, covered=True))
+    within = prospect.chance(lambda each: each.holds())
+    covered = prospect.chance(lambda each: each.holds(covered=True))
     if covered >= min(wanted, 0.5) and covered > within + 0.1:
         where = f", set apart by {' and '.join(map(repr, weights.columns[:5]))}" if weights.columns else ""
         return "no-overlap", (
-            f"Overlap is missing: {weights.uncovered:.0%} of the target lies where the source has no rows{where}. "
-            "Label rows from there, not more of the same."
+            f"Overlap is missing: {weights.uncovered:.0%} of the target lies where the source has no "
+            f"rows{where}. Label rows from there, not more of the same."
         )
-    if within >= wanted and any(each.target_variance.any() for each in prospect.outlooks):
+    # The target is to blame if more of it would do, or if its noise is most of the doubt.
+    excuse = 0 if within >= wanted else 1
+    noisy = any(each.target_variance.sum() > excuse * each.variance.sum() for each in prospect.outlooks)
+    if noisy and within >= min(wanted, UNLIKELY):
         return "too-few-target-rows", (
-            f"The target sample is the limit: with more unlabelled rows as well, it could rise to {within:.0%}."
+            f"The target sample is the limit: with more unlabelled rows too, it could rise to {within:.0%}."
         )
-    if within < 0.5:
+    if within < UNLIKELY:
         return (
             "risk-too-high",
             f"The risk there looks too high{_worst(prospect)}. Aim lower, or improve the model.",
@@ -222,13 +226,11 @@ def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str,
 
 
 def _worst(prospect: Prospect) -> str:
-    """The estimate for the goal that is least likely to hold, at the safest candidate that likely meets the aim."""
+    """The estimate for the most doubtful goal, at the safest candidate that likely meets the aim."""
     aim = prospect.aim
     likely = np.flatnonzero(np.atleast_2d(aim.met).mean(axis=0) >= 0.5)
     place = likely[-1] if len(likely) else 0
     pairs = [pair for each in prospect.findings for pair in zip(each.goals, each.evidence, strict=True)]
-    goal, evidence = pairs[
-        np.argmin([each.holds(prospect.laws)[:, place].mean() for each in prospect.outlooks])
-    ]
+    goal, evidence = pairs[np.argmin([each.holds()[:, place].mean() for each in prospect.outlooks])]
     value = goal.constraint.mirror(risk_curve(goal, evidence.excess, evidence.mass)[aim.at[place]])
     return "" if np.isnan(value) else f" (about {value:.3g}, against {goal})"

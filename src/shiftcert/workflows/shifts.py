@@ -1,4 +1,4 @@
-"""The shifts of a backtest. Each turns one labelled table into a source law and a target law over its rows."""
+"""The shifts of a backtest. Each makes a source law and a target law over one table's rows."""
 
 import math
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ def _partition(condition: str, in_target: Bools, argument: str) -> Partition:
 
 
 def by_tilt(table: Table, column: str, strength: float) -> Tilt:
-    """The target law is ∝ exp(strength·u), for the row's quantile u in the column. A gap counts as the median."""
+    """The target law is ∝ exp(strength·u), for the row's quantile u in the column. A gap has u = ½."""
     if not isinstance(strength, Real) or not math.fabs(strength) <= STRONGEST:
         raise InputError(f"strength is {strength!r}. It must be a number from -{STRONGEST} to {STRONGEST}.")
     values = table.column(table.require(column, "tilt"))

@@ -30,13 +30,13 @@ class Outcome:
     refusal: str | None = None
     threshold: Any = None
     claims: tuple[tuple[str | None, float], ...] = ()
-    """Each group that the certificate speaks of, or None, with its threshold as a point on the rule's grid."""
+    """Each group that the certificate speaks of, or None, with its point on the rule's grid."""
     secondary: float | None = None
 
 
 @dataclass(frozen=True)
 class Trials:
-    """A draw's rows depend on the seed, its number and its size alone, and every method meets the same rows."""
+    """A draw's rows depend on the seed, its number and its size alone. Every method meets the same rows."""
 
     table: Table
     hidden: frozenset[str]
