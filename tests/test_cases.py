@@ -233,6 +233,16 @@ def test_a_category_that_the_source_lacks_is_refused_and_named(method, threshold
     assert "'region'" in cert.reason
 
 
+@pytest.mark.parametrize("weight", [1, 0.7])
+def test_a_category_that_the_source_lacks_shows_in_a_hundred_rows(weight):
+    source, options = encode("sets", losses((0, 100)), 0.1)
+    source |= {"region": np.resize(["north", "south"], 100), "x": np.random.default_rng(0).random(100)}
+    target = without(source, "label") | {"region": np.where(np.arange(100) < 28, "west", source["region"])}
+    cert = certify(source | {"w": np.full(100, weight)}, target, weights="w", **options)
+    assert not cert.certified
+    assert "'region'" in cert.reason
+
+
 @pytest.mark.parametrize("method", WEIGHTED)
 @pytest.mark.parametrize(
     ("side", "column", "value"),

@@ -67,7 +67,7 @@ def test_odd_input_gives_sound_figures_or_a_message(sizes, method, rule, spoiler
     try:
         cert = certify(*both, **options)
     except InputError as error:
-        expected = ("'w' has mean", "needs at least 3", "same scale")
+        expected = ("'w' has mean", "'w' reaches", "needs at least 3", "same scale")
         assert any(words in str(error) for words in expected)  # noqa: PT017
         return
     assert all(0 <= risk.p_value <= 1 for risk in cert.risks)

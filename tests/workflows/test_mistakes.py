@@ -17,6 +17,7 @@ FPR, SETS = RULES["fpr"], RULES["sets"]
         ({}, {"label": np.zeros(900)}, FPR | {"features": ["x", "label"]}, "which is the label"),
         ({}, {}, FPR | {"features": ["x", "w"], "weights": "w"}, "which is the known weights"),
         ({}, {}, RULES["multilabel"] | {"features": ["has_1"]}, "which is the label"),
+        ({"w": np.append(9999, SOURCE["w"][1:])}, {}, FPR | {"weights": "w"}, "reaches 9999 in the source"),
         ({}, {}, FPR | {"features": ["y"]}, "target table has no column 'y'"),
         ({}, {}, FPR | {"ignore": ["idd"]}, "no column 'idd'"),
         ({"score": 1 - SOURCE["score"]}, {}, FPR, "points the wrong way"),

@@ -7,8 +7,8 @@ from shiftcert.data import Table
 from shiftcert.errors import InputError
 
 STANDARD_ERRORS = 5
-LARGEST_MEAN = 1000
-"""By Markov's inequality, true weights have a larger sample mean at most once in this many samples."""
+IMPLAUSIBLE = 1000
+"""A sum of true weights is this many times its mean with a chance of at most 0.001 (Markov)."""
 
 
 def read_weights(table: Table, column: str, bound: float | None) -> Floats:
@@ -26,8 +26,10 @@ def read_weights(table: Table, column: str, bound: float | None) -> Floats:
 
 def check_scale(column: str, source: Floats, target: Floats | None, uncovered: float) -> None:
     """Refuse weights that are plainly off. Rescaling them instead could hide missing overlap."""
+    if target is not None:
+        _check_outliers(column, source, target)
     mean = float(np.sum(source / len(source)))
-    if 0 < mean <= LARGEST_MEAN:
+    if 0 < mean <= IMPLAUSIBLE:
         gap, noise = _gap(source, target)
         # The uncovered share may or may not be in the weights' scale, and is itself an estimate.
         if abs(gap) <= STANDARD_ERRORS * noise + 1.5 * uncovered:
@@ -39,6 +41,16 @@ def check_scale(column: str, source: Floats, target: Floats | None, uncovered: f
         "weights= to estimate them. If part of the target is not covered, give those target rows the "
         "weight inf."
     )
+
+
+def _check_outliers(column: str, source: Floats, target: Floats) -> None:
+    """One wild weight can carry a test. True ones beyond the target's stand for about one target row."""
+    largest = target[np.isfinite(target)].max(initial=0)
+    if largest > 0 and np.sum(source[source / 2 > largest] / len(source)) > IMPLAUSIBLE / len(target):
+        raise InputError(
+            f"Column {column!r} reaches {source.max():g} in the source, but only {largest:g} in the target, "
+            "where rows with large weights must be common. Correct the weights, or leave out weights=."
+        )
 
 
 def _gap(source: Floats, target: Floats | None) -> tuple[float, float]:
