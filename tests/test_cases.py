@@ -235,10 +235,20 @@ def test_a_category_that_the_source_lacks_is_refused_and_named(method, threshold
 
 @pytest.mark.parametrize("weight", [1, 0.7])
 def test_a_category_that_the_source_lacks_shows_in_a_hundred_rows(weight):
-    source, options = encode("sets", losses((0, 100)), 0.1)
-    source |= {"region": np.resize(["north", "south"], 100), "x": np.random.default_rng(0).random(100)}
-    target = without(source, "label") | {"region": np.where(np.arange(100) < 28, "west", source["region"])}
-    cert = certify(source | {"w": np.full(100, weight)}, target, weights="w", **options)
+    rng = np.random.default_rng(0)
+
+    def rows(shares):
+        top, label = rng.uniform(0.7, 0.99, 100), rng.integers(2, size=100)
+        score = np.where(label[:, None] == [0, 1], top[:, None], 1 - top[:, None])
+        return {
+            "score": score,
+            "label": label,
+            "x": rng.normal(size=100),
+            "region": rng.choice(list("abc"), 100, p=shares),
+        }
+
+    source, target = rows([0.5, 0.5, 0]) | {"w": np.full(100, weight)}, rows([0.35, 0.35, 0.3])
+    cert = certify(source, target, at_most={"miscoverage": 0.1}, weights="w", thresholds=[0.5])
     assert not cert.certified
     assert "'region'" in cert.reason
 
