@@ -1,6 +1,6 @@
 """Hold the predictions of `shiftcert.plan` against what happens when the labels are really added.
 
-    python experiments/planning.py [--draws 50] [--n-jobs -1]
+    python experiments/planning.py [--draws 50] [--aims 0.05 1.4] [--n-jobs -1]
 
 Each draw makes plans from a first sample, for aims that were chosen without seeing it. It then adds rows from
 the same population, keeps the target, and certifies again.
@@ -13,7 +13,7 @@ from functools import cache
 
 import joblib
 import numpy as np
-from scipy.special import ndtr
+from scipy import special
 
 import shiftcert
 from shiftcert.synthetic import FraudShift
@@ -23,13 +23,14 @@ GROWTH = (0.5, 3)
 MOST_GROWTH = 10
 TARGET_ROWS = 5000
 EDGES = (0.1, 0.3, 0.5, 0.7, 0.9)
-FRAUD = FraudShift()
+FRAUD, GRID = FraudShift(), np.geomspace(0.9, 1e-3, 1000)
+CURVES = FRAUD.true_risk(GRID, "fpr"), FRAUD.true_risk(GRID, "recall")
 
 
 @dataclass(frozen=True)
 class Study:
     draw: Callable  # (source rows, seed) → source, target
-    aims: Callable  # generator → {argument of plan: value}
+    aims: Callable  # two true risks, as shares of the level → {argument of plan: value}
     options: dict
     repeats: int = 1  # Cheap studies get this many times the draws.
 
@@ -38,17 +39,10 @@ def fraud_rows(n, seed):
     return FRAUD.draw(n, TARGET_ROWS, seed, weights=True)
 
 
-@cache
-def fraud_curves():
-    grid = np.geomspace(0.9, 1e-3, 1000)
-    return grid, FRAUD.true_risk(grid, "fpr"), FRAUD.true_risk(grid, "recall")
-
-
-def fraud_aims(rng):
-    """Aims whose true false positive rate is 40% to 110% of the level."""
-    grid, fpr, recall = fraud_curves()
-    rates = 0.05 * rng.uniform(0.4, 1.1, 2)
-    return {"threshold": np.interp(rates[0], fpr, grid), "recall": np.interp(rates[1], fpr, recall)}
+def fraud_aims(shares):
+    fpr, recall = CURVES
+    rates = 0.05 * shares
+    return {"threshold": np.interp(rates[0], fpr, GRID), "recall": np.interp(rates[1], fpr, recall)}
 
 
 def regression_rows(n, seed):
@@ -59,12 +53,11 @@ def regression_rows(n, seed):
     return {"x": x, "score": x, "label": label}, {"x": shifted, "score": shifted}
 
 
-def regression_aims(rng):
-    """A half-width whose true miscoverage is 40% to 110% of the level."""
+def regression_aims(shares):
     nodes, masses = np.polynomial.hermite_e.hermegauss(30)
     widths = np.linspace(8, 1, 200)
-    missed = 2 * ndtr(-widths[:, None] / np.exp(0.3 * (nodes + 1))) @ masses / masses.sum()
-    return {"threshold": np.interp(0.1 * rng.uniform(0.4, 1.1), missed, widths)}
+    missed = 2 * special.ndtr(-widths[:, None] / np.exp(0.3 * (nodes + 1))) @ masses / masses.sum()
+    return {"threshold": np.interp(0.1 * shares[0], missed, widths)}
 
 
 FPR = {"at_most": {"fpr": 0.05}}
@@ -83,7 +76,7 @@ def reached(cert, aim, value):
     return cert.threshold <= value if aim == "threshold" else FRAUD.true_risk(cert.threshold, aim) >= value
 
 
-def one_draw(name, seed):
+def one_draw(name, seed, band):
     """Rows of (study, aim, whether the plan chose the number of labels, predicted, reached)."""
     study, n = STUDIES[name], FIRST_SIZES[seed % len(FIRST_SIZES)]
     pool, target = study.draw(n * (1 + MOST_GROWTH), seed)
@@ -96,7 +89,7 @@ def one_draw(name, seed):
     def certify(more):
         return shiftcert.certify(first(n + more), target, **study.options)
 
-    for aim, value in study.aims(np.random.default_rng([seed, 1])).items():
+    for aim, value in study.aims(np.random.default_rng([seed, 1]).uniform(*band, 2)).items():
         plan = shiftcert.plan(first(n), target, added=added, **{aim: float(value)}, **study.options)
         for more, chance in zip(plan.added, plan.probabilities, strict=True):
             found.append((name, aim, False, chance, reached(certify(more), aim, value)))
@@ -115,12 +108,17 @@ def show(title, groups, predicted, observed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--draws", type=int, default=50, help="for the slowest study")
+    parser.add_argument(
+        "--aims", type=float, nargs=2, default=(0.05, 1.4), help="true risk ÷ level: low, high"
+    )
     parser.add_argument("--n-jobs", type=int, default=1)
     arguments = parser.parse_args()
     tasks = [
         (name, seed) for name, study in STUDIES.items() for seed in range(arguments.draws * study.repeats)
     ]
-    parts = joblib.Parallel(arguments.n_jobs)(joblib.delayed(one_draw)(*task) for task in tasks)
+    parts = joblib.Parallel(arguments.n_jobs)(
+        joblib.delayed(one_draw)(*task, arguments.aims) for task in tasks
+    )
     names, aims, advised, predicted, observed = map(
         np.array, zip(*(row for part in parts for row in part), strict=True)
     )
