@@ -8,10 +8,31 @@ from shiftcert.errors import InputError
 
 if TYPE_CHECKING:
     from shiftcert.certificate import Certificate, load
+    from shiftcert.estimators import CertifiedClassifier, CertifiedIntervalRegressor, CertifiedSetPredictor
     from shiftcert.rules import Loss
+    from shiftcert.workflows.apply import apply
+    from shiftcert.workflows.backtest import backtest
     from shiftcert.workflows.certify import certify
+    from shiftcert.workflows.monitor import monitor
+    from shiftcert.workflows.plan import plan
+    from shiftcert.workflows.weigh import estimate_weights
 
-__all__ = ["Certificate", "InputError", "Loss", "__version__", "certify", "load"]
+__all__ = [
+    "Certificate",
+    "CertifiedClassifier",
+    "CertifiedIntervalRegressor",
+    "CertifiedSetPredictor",
+    "InputError",
+    "Loss",
+    "__version__",
+    "apply",
+    "backtest",
+    "certify",
+    "estimate_weights",
+    "load",
+    "monitor",
+    "plan",
+]
 
 # Each name is imported on first use, so that `import shiftcert` and `shiftcert --help` are quick.
 _HOMES = {
@@ -31,7 +52,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("stats", "weights", "report"):
+    if name in ("estimators", "report", "stats", "synthetic", "weights"):
         return import_module(f"shiftcert.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'shiftcert' has no attribute {name!r}")

@@ -23,7 +23,7 @@ from shiftcert.errors import InputError
 Compute = Callable[[Table], Mapping[str, NDArray[Any]]]
 
 BATCH_CELLS = 4_000_000
-_FORMULA = r"^\s*([=@]|[+-].*[(!])"
+_FORMULA = r"^\s*([=@]|[+-].*[^\d.\s])"
 _WRITERS = {
     ".csv": "csv",
     ".tsv": "csv",

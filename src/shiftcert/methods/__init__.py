@@ -6,7 +6,7 @@ from shiftcert.errors import InputError
 from shiftcert.methods import augmented, ltt, ltt_iw, ltt_rs, one_step, tmle
 from shiftcert.methods.base import Evidence, Method, Problem, Split
 from shiftcert.methods.guard import guarded
-from shiftcert.methods.units import P_VALUES
+from shiftcert.methods.testing import P_VALUES
 from shiftcert.settings import Settings, one_of
 
 __all__ = ["METHODS", "Evidence", "Method", "Problem", "Split", "method_for"]

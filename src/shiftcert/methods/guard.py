@@ -7,7 +7,7 @@ import numpy as np
 from shiftcert import stats
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.methods.base import Evidence, Problem
-from shiftcert.methods.units import growth
+from shiftcert.methods.testing import growth
 from shiftcert.rules import Block
 
 

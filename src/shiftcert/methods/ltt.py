@@ -6,7 +6,8 @@ from shiftcert import stats
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.methods.base import Evidence, Method, Problem
 from shiftcert.methods.sweep import Sample
-from shiftcert.methods.units import Units, tested
+from shiftcert.methods.testing import evidence_from
+from shiftcert.methods.units import Units
 from shiftcert.rules import Block
 
 
@@ -23,7 +24,7 @@ def plain_evidence(problem: Problem, rows: Ints, approximations: tuple[str, ...]
     if losses.binary and margin == 1 and name in ("gaffke", "clopper-pearson"):
         return _counted(problem, sample, charge, approximations)
     low, high = margin * (losses.low - losses.alpha), margin * (losses.high - losses.alpha)
-    return tested(Units([sample], low, high, charge, settings.seed), problem, name, approximations)
+    return evidence_from(Units([sample], low, high, charge, settings.seed), problem, name, approximations)
 
 
 def _counted(problem: Problem, sample: Sample, charge: Floats, approximations: tuple[str, ...]) -> Evidence:

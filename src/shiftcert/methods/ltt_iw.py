@@ -13,7 +13,8 @@ from shiftcert.errors import InputError
 from shiftcert.methods.base import Evidence, Method, Problem
 from shiftcert.methods.bound import OPTIONS, about_overlap, bounded
 from shiftcert.methods.sweep import Sample
-from shiftcert.methods.units import Units, tested
+from shiftcert.methods.testing import evidence_from
+from shiftcert.methods.units import Units
 from shiftcert.rules import Block
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import upper_weights
@@ -34,7 +35,7 @@ def evidence(problem: Problem) -> Evidence:
     reach, shift = limit.bound * settings.weight_margin, losses.alpha + eta
     low, high = np.minimum(reach * (losses.low + eta), 0), np.maximum(reach * (losses.high + eta), 0)
     units = Units([sample], low, high, problem.uncovered_charge(shift) - shift, settings.seed)
-    return tested(units, problem, _test(problem), limit.approximations)
+    return evidence_from(units, problem, _test(problem), limit.approximations)
 
 
 def _test(problem: Problem) -> str:
@@ -101,7 +102,9 @@ def _with_weight_bounds(problem: Problem) -> Evidence:
     high = weights.max() * settings.bound_factor * settings.weight_margin * (losses.high - losses.low)
     sample, charge = problem.source_sample(problem.weighted(weights, shift)), problem.uncovered_charge(shift)
     note = "Within each bin of the weights, the true weight is constant up to weight_smoothness."
-    found = tested(Units([sample], 0, high, charge - shift, settings.seed), halved, _test(problem), (note,))
+    found = evidence_from(
+        Units([sample], 0, high, charge - shift, settings.seed), halved, _test(problem), (note,)
+    )
     doubled = stats.PValues(
         lambda at, level: np.minimum(2 * found.p_values.exact(at, level / 2), 1),
         np.minimum(2 * found.p_values.low, 1),

@@ -10,7 +10,7 @@ from shiftcert.methods.guard import guarded
 from shiftcert.methods.outcome import Forecast, cross_fitted
 from shiftcert.methods.per_threshold import per_threshold
 from shiftcert.methods.sweep import Sample
-from shiftcert.methods.units import growth
+from shiftcert.methods.testing import growth
 from shiftcert.rules import Block
 
 OPTIONS = frozenset({"outcome_model", "per_threshold", "folds"})

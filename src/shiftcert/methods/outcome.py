@@ -15,7 +15,8 @@ from shiftcert.methods.sweep import Sample
 from shiftcert.rules import Block, Losses
 from shiftcert.weights.logistic import fit_logistic, logit
 from shiftcert.weights.sample import check_learner
-from shiftcert.weights.stack import Task, choose_terms, stacked_log_odds
+from shiftcert.weights.stack import stacked_log_odds
+from shiftcert.weights.terms import Task, choose_terms
 
 FLOOR = 1e-4
 FEWEST_FOR_STACK = 50
@@ -112,7 +113,8 @@ def from_pilot(problem: Problem, rows: Ints) -> tuple[Forecast, Forecast]:
     prior = baseline.log_odds()
     centre = prior[baseline.rows].mean() if len(baseline.rows) else 0.0
     terms = np.array([np.ones(len(prior)), prior - centre, *_log_weights(problem)])
-    penalty = np.array([0.5, 8.0, 4.0])[: len(terms)]
+    # Scores that have a view of their own are trusted until the pilot shows otherwise.
+    penalty = np.array([1.0, 10.0, 8.0 if np.ptp(prior) > 0 else 1.0])[: len(terms)]
     beta = fit_logistic(terms[:, baseline.rows], baseline.response, penalty, prior[baseline.rows])
     return baseline.forecasts(beta @ terms)
 

@@ -38,7 +38,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Sample:
-    """Terms on some rows of a table. With `cuts`, a row's terms are the same before its cut, and from it on."""
+    """Terms on some rows of a table. With `cuts`, a row's terms change only at its cut."""
 
     terms: Terms
     rows: Ints

@@ -40,11 +40,11 @@ def default_grid(
     if complete and len(distinct) <= size:
         inner = _between(distinct[:-1], distinct[1:], 0.5)
     else:
-        angles = np.arcsin(np.sqrt(focus))
-        steps = np.concatenate([np.linspace(0, np.pi / 2, size // 4), np.linspace(*angles, size - size // 4)])
-        place = np.sin(steps if focus != (0, 1) else np.linspace(0, np.pi / 2, size)) ** 2 * (
-            len(ordered) - 1
-        )
+        first, last = np.arcsin(np.sqrt(focus))
+        angles = np.linspace(0, np.pi / 2, size)
+        if focus != (0, 1):
+            angles = np.append(angles[::4], np.linspace(first, last, size - size // 4))
+        place = np.sin(angles) ** 2 * (len(ordered) - 1)
         below = ordered[place.astype(int)]
         above = distinct[np.minimum(np.searchsorted(distinct, below) + 1, len(distinct) - 1)]
         inner = _between(below, above, 0.5 if complete else place % 1)
@@ -63,15 +63,15 @@ def _between(below: Floats, above: Floats, share: Floats | float) -> Floats:
 
 
 def _beyond(distinct: Floats, count: int) -> Floats:
-    """Thresholds past both ends, at growing distances. Values in [0, 1] get thresholds in that range."""
+    """Thresholds past both ends, at growing distances. Values in [0, 1] also get ones that near 0 and 1."""
     low, high = distinct[0], distinct[-1]
     if count == 1:
         return np.array([np.nextafter(high, np.inf)])
-    if low >= 0 and high <= 1:
-        shrink = np.geomspace(0.95, 1e-6, count) ** np.linspace(0, 1, count + 1)[1:]
-        return np.concatenate([low * shrink, 1 - (1 - high) * shrink, [np.nextafter(1, 2)], [2, 5, 10]])
-    reach = (high - low or abs(high)) * np.geomspace(0.01, 30, count)
-    return np.concatenate([low - reach, high + reach])
+    reach = (high - low or abs(high) or 1) * np.geomspace(0.01, 30, count)
+    if low < 0 or high > 1:
+        return np.concatenate([low - reach, high + reach])
+    shrink = np.exp(-np.geomspace(0.02, 20, count))
+    return np.concatenate([low * shrink, 1 - (1 - high) * shrink, (high + reach)[high + reach > 1]])
 
 
 def locate(grid: Floats, values: Floats) -> Ints:

@@ -5,12 +5,20 @@ from typing import Any
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from shiftcert._arrays import Bools, Floats
-from shiftcert.weights.design import MAX_LEVELS, Design
+from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import fit_tilt, logit, predict
 from shiftcert.weights.overlap import Overlap
 from shiftcert.weights.sample import Pair
-from shiftcert.weights.stack import Task, choose_terms, stacked_log_odds
+from shiftcert.weights.stack import stacked_log_odds
+from shiftcert.weights.terms import Task, choose_terms
+
+STEP = 2
+"""A step of the calibration holds this many source rows, times the cube root of their number."""
+TILT_RIDGE = 150.0
+"""In rows. It keeps rare and nearly collinear terms from being balanced at any price."""
+BEYOND = 4
+"""Rows beyond the source count as uncovered if they would stand for this many source rows."""
 
 
 def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tuple[Floats, str]:
@@ -31,11 +39,22 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
 
 
 def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
-    """Target rows per source row, in the steps of an isotonic regression on the score."""
-    _, step, counts = np.unique(score, return_inverse=True, return_counts=True)
-    chance = isotonic_regression(np.bincount(step, is_target) / counts, weights=counts).x
-    with np.errstate(divide="ignore"):
-        return (chance / (1 - chance))[step]
+    """Target rows per source row, in the steps of an isotonic regression on the score.
+
+    A step that rests on one or two source rows is mostly noise, so each has several. Target rows beyond the
+    last source row get ∞ if they are too many for the last step.
+    """
+    sources = np.sort(score[~is_target])
+    size = max(round(len(sources) ** (1 / 3) * STEP), 1)
+    edges = np.unique(sources[: -size or None][::-size])
+    step = np.searchsorted(edges, score)
+    beyond, last = score > sources[-1], step == step[~is_target].max()
+    per_source = np.count_nonzero(last & is_target & ~beyond) / np.count_nonzero(last & ~is_target)
+    counted = ~beyond if beyond.sum() > BEYOND * (per_source + 1) else np.ones(len(score), dtype=bool)
+    step = np.unique(np.minimum(step, step[last].max()), return_inverse=True)[1]
+    counts = np.bincount(step, counted)
+    chance = isotonic_regression(np.bincount(step, is_target & counted) / counts, weights=counts).x
+    return np.where(counted, (chance / (1 - chance))[step], np.inf)
 
 
 def balanced(weights: Floats, terms: Floats, design: Design) -> Floats:
@@ -46,19 +65,20 @@ def balanced(weights: Floats, terms: Floats, design: Design) -> Floats:
     """
     n_source, finite = design.n_source, np.isfinite(weights)
     mass = np.where(finite, n_source / (design.n_rows - n_source), 0.0)[n_source:]
-    if not mass.any():
-        return weights
+    if not mass @ mass * weights[:n_source].sum() > 0:
+        return np.repeat([0.0, np.inf], [n_source, len(mass)])
     weights = weights * (mass.sum() / weights[:n_source].sum())
-    penalty = np.append(1e-6, np.full(len(terms) - 1, 10.0))
+    penalty = np.append(1e-6, np.full(len(terms) - 1, TILT_RIDGE))
     beta = fit_tilt(terms[:, :n_source], weights[:n_source], predict(mass, terms[:, n_source:].T), penalty)
     weights *= np.exp(predict(beta, terms).clip(-50, 50))
-    for column in design.columns:
-        if column.categorical and len(column.counts) > MAX_LEVELS:
-            weights *= _level_factors(column.ranks, weights[:n_source], mass)
+    for column in design.many_levelled:
+        weights *= _level_factors(column.ranks, weights[:n_source], mass)
+    # The tilt was fitted on source rows, so it says nothing about weights above theirs.
+    weights[finite] = np.minimum(weights[finite], weights[:n_source].max())
     return weights * (mass.sum() / weights[:n_source].sum())
 
 
-def _level_factors(levels: Any, weights: Floats, mass: Floats) -> Floats:
+def _level_factors(levels: Ints, weights: Floats, mass: Floats) -> Floats:
     """Balance each level of a column with too many for terms, as far as the levels differ beyond chance."""
     n_source, size = len(weights), levels.max() + 1
     has, wants = np.bincount(levels[:n_source], weights, size), np.bincount(levels[n_source:], mass, size)

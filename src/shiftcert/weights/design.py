@@ -40,13 +40,12 @@ class Column:
         seen = self.counts[: len(self.counts) - self.missing]
         return np.append((seen.cumsum() - seen / 2) / max(seen.sum(), 1), [0.5] * self.missing)
 
-    @cached_property
-    def bins(self) -> Ints:
-        """The coarse bin of each distinct value. Bins rise with rank."""
-        if self.categorical or len(self.counts) <= COARSE:
-            return np.minimum(np.arange(len(self.counts)), COARSE - 1)
-        bins = (self.quantiles * (COARSE - self.missing)).astype(np.intp)
-        bins[len(bins) - self.missing :] = COARSE - 1
+    def bins(self, size: int) -> Ints:
+        """Each distinct value's bin, of `size` in all. Bins rise with rank, and missing has its own."""
+        if self.categorical or len(self.counts) <= size:
+            return np.minimum(np.arange(len(self.counts)), size - 1)
+        bins = (self.quantiles * (size - self.missing)).astype(np.intp)
+        bins[len(bins) - self.missing :] = size - 1
         return bins
 
     def terms(self) -> list[Floats]:
@@ -82,6 +81,11 @@ class Design:
             column = self.columns[index]
             (term - term @ column.counts / self.n_rows).astype(np.float32).take(column.ranks, out=row)
         return values, np.array([index for index, _ in terms], dtype=np.intp)
+
+    @property
+    def many_levelled(self) -> list[Column]:
+        """The columns with more levels than have terms."""
+        return [column for column in self.columns if column.categorical and len(column.counts) > MAX_LEVELS]
 
     def for_trees(self, indices: Ints, rows: Ints) -> list[Floats]:
         """Columns cut into at most 64 ordered steps, with missing as a step of its own."""

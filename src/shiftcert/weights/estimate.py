@@ -13,7 +13,7 @@ from shiftcert.settings import Settings, one_of
 from shiftcert.weights.binned import binned_bounds
 from shiftcert.weights.classifier import classifier_weights
 from shiftcert.weights.design import Design
-from shiftcert.weights.given import check_scale, read_weights
+from shiftcert.weights.given import check_scale, leaves_room, read_weights
 from shiftcert.weights.kernel import extend_to_target
 from shiftcert.weights.models import KMM, VFKMM
 from shiftcert.weights.overlap import check_overlap
@@ -40,6 +40,8 @@ class Weights:
     """The columns that set uncovered rows apart."""
     unexplained: float = 0.0
     """The share of the target that is uncovered although its known weights say otherwise."""
+    overshoot: float = 0.0
+    """The share by which known weights are too large, if they were scaled to the covered target alone."""
     hidden: float = 0.0
     """The share of the target that could be uncovered without showing."""
 
@@ -70,7 +72,8 @@ def _estimated(pair: Pair, settings: Settings) -> Weights:
     elif not isinstance(model, KMM):
         check_learner("weight_model", model, "predict_proba")
     overlap = check_overlap(pair.design)
-    weights, columns = np.ones(pair.design.n_rows), overlap.columns
+    weights: Floats = np.full(pair.design.n_rows, 1 - overlap.uncovered.mean())
+    columns = overlap.columns
     if isinstance(model, KMM) and not overlap.uncovered.all():
         weights = _kernel_weights(pair, model.match, ~overlap.uncovered)
     elif pair.design.columns and not overlap.uncovered.all():
@@ -111,16 +114,15 @@ def _with_overlap(weights: Weights, pair: Pair) -> Weights:
         some_rows(len(table), CHECKED_ROWS, rng) for table in (pair.source, pair.target)
     )
     design = Design.of(shared_features(pair.source, pair.target, pair.names, source_rows, target_rows))
-    known = (
-        None
-        if weights.target is None
-        else np.append(weights.source[source_rows], weights.target[target_rows])
-    )
-    overlap, admitted = check_overlap(design, known, categories=False), np.zeros(len(target_rows), dtype=bool)
+    known, admitted = None, np.zeros(len(target_rows), dtype=bool)
+    if weights.target is not None:
+        known = np.append(weights.source[source_rows], weights.target[target_rows])
+        admitted = weights.target[target_rows] / 10 > weights.source.max()
+    overlap = check_overlap(design, known, strict=True)
     columns = overlap.columns
-    if known is not None and (admitted := known[len(source_rows) :] > 100 * len(pair.source)).any():
+    if known is not None and admitted.any():
         # To name the columns, search again as if the weights had not admitted the hole.
-        columns += check_overlap(design, np.minimum(known, weights.source.max()), categories=False).columns
+        columns += check_overlap(design, np.minimum(known, weights.source.max()), strict=True).columns
     uncovered = overlap.uncovered | admitted
     return replace(
         weights,
@@ -128,6 +130,7 @@ def _with_overlap(weights: Weights, pair: Pair) -> Weights:
         uncovered=float(uncovered.mean()),
         columns=tuple(dict.fromkeys(columns)),
         unexplained=float(np.mean(overlap.uncovered & ~admitted)),
+        overshoot=0.0 if leaves_room(weights.source, uncovered.mean()) else float(uncovered.mean()),
     )
 
 

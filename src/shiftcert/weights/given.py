@@ -43,6 +43,12 @@ def check_scale(column: str, source: Floats, target: Floats | None, uncovered: f
     )
 
 
+def leaves_room(source: Floats, uncovered: float) -> bool:
+    """Whether the weights' mean falls short of 1 by the uncovered share, as that of true weights does."""
+    capped = np.minimum(source, IMPLAUSIBLE * len(source))
+    return bool(capped.mean() - (1 - uncovered) < max(uncovered / 2, 2 * capped.std() / np.sqrt(len(source))))
+
+
 def _check_outliers(column: str, source: Floats, target: Floats) -> None:
     """One wild weight can carry a test. True ones beyond the target's stand for about one target row."""
     largest = target[np.isfinite(target)].max(initial=0)

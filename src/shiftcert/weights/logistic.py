@@ -42,7 +42,7 @@ def _newton(
 
     def objective(beta: Floats) -> tuple[float, Floats, Floats]:
         value, slope, curvature = cumulant(predict(beta, terms))
-        return value - beta @ total + penalty @ beta**2 / 2, slope, curvature
+        return float(value - beta @ total + penalty @ beta**2 / 2), slope, curvature
 
     beta, (value, slope, curvature) = start, objective(start)
     for _ in range(30):

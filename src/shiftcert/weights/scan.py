@@ -2,6 +2,7 @@
 
 Under a smooth model of the shift, row i is a source row with chance π_i. A box of N rows, s of them from the
 source, has the *surprise* N·KL(s/N ‖ mean π): the chance of so few source rows is at most exp(−surprise).
+Boxes are first sought on a coarse grid, and the best few then have their edges moved to exact values.
 """
 
 from dataclasses import dataclass
@@ -15,10 +16,9 @@ from shiftcert.weights.design import COARSE, Column
 
 THIN = 0.4
 """Only boxes with less than this share of their expected source rows count."""
-MAX_PAIRED = 60
-WIDTHS = (1, 2, 4, 8)
-SEEDS = 6
-PAIR_ROWS = 200_000
+MAX_PAIRED, MAX_FINE, MAX_TRIPLED = 60, 16, 12
+SEEDS = 4
+GRID_ROWS = 200_000
 
 Sides = dict[int, tuple[int, int]]
 """For each column of a box, its first rank and the rank after its last."""
@@ -27,8 +27,8 @@ Sides = dict[int, tuple[int, int]]
 @dataclass(frozen=True)
 class Box:
     sides: Sides
-    surprise: float
-    empty: bool
+    surprise: float = 0.0
+    empty: bool = False
 
 
 def surprise(rows: Floats, sources: Floats, expected: Floats) -> Floats:
@@ -40,11 +40,11 @@ def surprise(rows: Floats, sources: Floats, expected: Floats) -> Floats:
 
 
 class Scan:
-    """Searches the rows that are not yet set aside."""
+    """Searches the rows that are not yet set aside. Source rows come first."""
 
     def __init__(self, columns: tuple[Column, ...], is_source: Bools, chance: Floats) -> None:
         self.columns, self.is_source, self.chance = columns, is_source.astype(float), chance
-        self.rows = np.arange(len(chance))
+        self.rows: Ints = np.arange(len(chance))
 
     def members(self, sides: Sides) -> Ints:
         rows = self.rows
@@ -57,94 +57,80 @@ class Scan:
         self.rows = np.setdiff1d(self.rows, rows, assume_unique=True)
 
     def boxes(self) -> list[Box]:
-        """The most surprising stretch of each column, and the best boxes in several columns."""
-        singles = [self._narrow({}, index, self.rows) for index in range(len(self.columns))]
-        ranked = np.argsort([-box.surprise for box in singles], kind="stable")[:MAX_PAIRED]
-        pairs = sorted((self._polish(sides) for sides in self._coarse(ranked)), key=lambda box: -box.surprise)
-        triples = [self._deepen(box.sides, ranked) for box in pairs[:2] if len(ranked) > 2]
-        return singles + pairs + triples
+        """The most surprising stretch of each column, and the best boxes in two and in three."""
+        singles = [self._narrow({}, index) for index in range(len(self.columns))]
+        ranked = sorted(range(len(singles)), key=lambda index: -singles[index].surprise)
+        pairs, ranked = self._on_grid(ranked[:MAX_PAIRED], 2, COARSE * (2 if len(ranked) <= MAX_FINE else 1))
+        triples, _ = self._on_grid(ranked[:MAX_TRIPLED], 3, COARSE // 2)
+        return singles + [self._polish(sides) for sides in pairs + triples]
 
-    def _narrow(self, sides: Sides, index: int, rows: Ints) -> Box:
-        """Among `rows`, the best stretch of one column between two values that the source has."""
-        ranks, size = self.columns[index].ranks.take(rows), len(self.columns[index].counts)
-        sources = np.bincount(ranks, self.is_source.take(rows), size)
-        tallies = np.zeros((3, size + 1))
-        tallies[:, 1:] = (
-            np.bincount(ranks, minlength=size),
-            sources,
-            np.bincount(ranks, self.chance.take(rows), size),
-        )
-        posts = np.concatenate([[-1], np.flatnonzero(sources), [size]])
+    def _narrow(self, sides: Sides, index: int) -> Box:
+        """Within `sides`, the best stretch of one more column, between two values that the source has."""
+        rows, size = self.members(sides), len(self.columns[index].counts)
+        ranks = self.columns[index].ranks.take(rows)
+        parts = (None, self.is_source.take(rows), self.chance.take(rows))
+        tallies = np.array([np.bincount(ranks + 1, part, size + 1) for part in parts])
+        posts = np.concatenate([[0], np.flatnonzero(tallies[1]), [size + 1]])
         tallies = tallies.cumsum(axis=1)
-        after, before = tallies[:, posts[:-1] + 1], tallies[:, posts[1:]]
-        best = Box(sides | {index: (0, size)}, 0.0, False)
+        after, before = tallies[:, posts[:-1]], tallies[:, posts[1:] - 1]
+        best = Box(sides | {index: (0, size)})
         for skipped in (k for k in (0, 1, 2, 4, 8, 16, 32, 64) if k < len(posts) - 1):
-            inside = before[:, skipped:] - after[:, : after.shape[1] - skipped]
-            found = surprise(*inside)
+            found = surprise(*(before[:, skipped:] - after[:, : after.shape[1] - skipped]))
             if found[at := found.argmax()] > best.surprise:
-                side = (int(posts[at]) + 1, int(posts[at + skipped + 1]))
+                side = (int(posts[at]), int(posts[at + skipped + 1]) - 1)
                 best = Box(sides | {index: side}, float(found[at]), skipped == 0)
         return best
 
     def _polish(self, sides: Sides) -> Box:
         """Move each column's two edges in turn, with the others held."""
-        best = Box(sides, 0.0, False)
+        best = Box(sides)
         for index in [*sides, *sides]:
-            others = {other: side for other, side in best.sides.items() if other != index}
-            box = self._narrow(others, index, self.members(others))
-            best = box if box.surprise >= best.surprise and box.surprise > 0 else best
+            box = self._narrow({other: side for other, side in best.sides.items() if other != index}, index)
+            best = box if box.surprise > best.surprise else best
         return best
 
-    def _deepen(self, sides: Sides, candidates: Ints) -> Box:
-        rows = self.members(sides)
-        others = [int(index) for index in candidates if index not in sides]
-        tallies = self._tally([self._bins(index, rows) for index in others], rows, COARSE)
-        third = others[int(np.argmax(surprise(*_windows(tallies, axis=2)[0]).max(axis=1)))]
-        return self._polish(self._narrow(sides, third, rows).sides)
+    def _on_grid(self, indices: list[int], order: int, size: int) -> tuple[list[Sides], list[int]]:
+        """The best few boxes in `order` columns of `size` bins, and the columns by largest shortfall."""
+        if not (groups := list(combinations(indices, order))):
+            return [], indices
+        bins = {index: self.columns[index].bins(size) for index in indices}
+        tallies = self._tally(groups, bins, size).reshape(3, *[size] * order, len(groups))
+        for axis in range(order):
+            tallies, spans = _windows(tallies, 1 + axis)
+        rows, sources, expected = tallies.reshape(3, -1, len(groups))
+        found, seeds = surprise(rows, sources, expected), []
+        for group in np.argsort(-found.max(axis=0), kind="stable")[:SEEDS]:
+            places = np.unravel_index(found[:, group].argmax(), tallies.shape[1:-1])
+            edges = (np.searchsorted(bins[i], spans[at]) for i, at in zip(groups[group], places, strict=True))
+            seeds.append({i: (int(a), int(b)) for i, (a, b) in zip(groups[group], edges, strict=True)})
+        shortfall = ((expected - sources) / np.sqrt(expected + 1)).max(axis=0)
+        ranked = [index for group in np.argsort(-shortfall, kind="stable") for index in groups[group]]
+        return seeds, list(dict.fromkeys(ranked))
 
-    def _bins(self, index: int, rows: Ints) -> Ints:
-        return self.columns[index].bins.take(self.columns[index].ranks.take(rows))
-
-    def _tally(self, cells: "list[Ints] | map[Ints]", rows: Ints, size: int) -> Floats:
-        """Rows, source rows and expected source rows in each cell. One complex sum would serve, were it fast."""
-        n_source, chance = int(self.is_source.take(rows).sum()), self.chance.take(rows)
-        # A single weighted count carries both the number of rows (high digits) and the sum of chances.
-        unit = float(len(rows) + 1)
-        packed = chance + unit
-        counts = np.array(
-            [(np.bincount(c, packed, size), np.bincount(c[:n_source], minlength=size)) for c in cells]
-        ).reshape(-1, 2, size)
-        number, expected = np.divmod(counts[:, 0] + 1e-3, unit)
-        return np.array([number, counts[:, 1], expected], dtype=np.float32)
-
-    def _coarse(self, indices: Ints) -> list[Sides]:
-        """The best box on a coarse grid in each of the few best pairs of columns."""
-        rows = self.rows[:: 1 + len(self.rows) // PAIR_ROWS]
-        bins = {int(index): self._bins(index, rows) for index in indices}
-        scaled = {index: COARSE * values for index, values in bins.items()}
-        if not (pairs := list(combinations(bins, 2))):
-            return []
-        cells = map(lambda pair: scaled[pair[0]] + bins[pair[1]], pairs)  # noqa: C417
-        tallies = self._tally(cells, rows, COARSE**2).reshape(3, -1, COARSE, COARSE)
-        tallies, spans = _windows(_windows(np.ascontiguousarray(tallies.transpose(0, 2, 3, 1)), 1)[0], 2)
-        found = surprise(*tallies).reshape(-1, len(pairs))
-        seeds = []
-        for pair in np.argsort(-found.max(axis=0), kind="stable")[:SEEDS]:
-            places = divmod(int(found[:, pair].argmax()), len(spans))
-            edges = [
-                np.searchsorted(self.columns[i].bins, spans[at])
-                for i, at in zip(pairs[pair], places, strict=True)
-            ]
-            seeds.append(
-                {i: (int(first), int(end)) for i, (first, end) in zip(pairs[pair], edges, strict=True)}
-            )
-        return seeds
+    def _tally(self, groups: list[tuple[int, ...]], bins: dict[int, Ints], size: int) -> Floats:
+        """Rows, source rows and expected source rows, by cell and by group of columns."""
+        rows = self.rows[:: 1 + len(self.rows) // GRID_ROWS]
+        codes = {index: each.take(self.columns[index].ranks.take(rows)) for index, each in bins.items()}
+        n_source, cells = int(self.is_source.take(rows).sum()), size ** len(groups[0])
+        # One weighted count carries both the number of rows, in its high digits, and their summed chance.
+        unit = len(rows) + 1.0
+        packed, counts = self.chance.take(rows) + unit, np.empty((2, len(groups), cells))
+        prefix: tuple[int, ...] = ()
+        for place, group in enumerate(groups):
+            if group[:-1] != prefix:
+                prefix = group[:-1]
+                base = size * np.ravel_multi_index([codes[index] for index in prefix], [size] * len(prefix))
+            cell = base + codes[group[-1]]
+            counts[:, place] = np.bincount(cell, packed, cells), np.bincount(cell[:n_source], minlength=cells)
+        number, expected = np.divmod(counts[0] + 1e-2, unit)
+        return np.array([number.T, counts[1].T, expected.T], dtype=np.float32)
 
 
 def _windows(tallies: Floats, axis: int) -> tuple[Floats, list[tuple[int, int]]]:
-    """Sums over every run of 1, 2, 4 or 8 bins along an axis, and each run's first and end bin."""
-    sums = [np.moveaxis(tallies, axis, 0)]
-    for width in WIDTHS[:-1]:
-        sums.append(sums[-1][:-width] + sums[-1][width:])
-    spans = [(first, first + width) for width in WIDTHS for first in range(COARSE - width + 1)]
+    """Sums over every run of 1, 2, 4, ... bins along an axis, and each run's first and end bin."""
+    size, sums, widths = tallies.shape[axis], [np.moveaxis(tallies, axis, 0)], [1]
+    while 2 * widths[-1] < min(size, COARSE):
+        sums.append(sums[-1][: -widths[-1]] + sums[-1][widths[-1] :])
+        widths.append(2 * widths[-1])
+    spans = [(first, first + width) for width in widths for first in range(size - width + 1)]
     return np.concatenate([np.moveaxis(part, 0, axis) for part in sums], axis=axis), spans

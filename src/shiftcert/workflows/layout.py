@@ -8,13 +8,13 @@ from shiftcert._arrays import Floats
 from shiftcert._random import stream
 from shiftcert.methods import Split
 from shiftcert.methods.augmented import FEWEST_TARGET_ROWS
-from shiftcert.methods.units import MONOTONE
+from shiftcert.methods.testing import MONOTONE
 from shiftcert.rules.custom import Custom
 from shiftcert.rules.grid import check_size, default_grid, given_grid
 from shiftcert.weights.estimate import Weights, some_rows
 from shiftcert.workflows.inputs import Job
 
-SOURCE_PILOT, TARGET_PILOT, PILOT_ROWS = 0.03, 0.025, 1000
+SOURCE_PILOT, TARGET_PILOT, PILOT_ROWS = 0.02, 0.02, 1000
 ORDERING_SHARE = 0.3
 
 
@@ -54,7 +54,7 @@ def lay_out(job: Job, weights: Weights) -> Layout:
         pilot = int(n_source * (0.5 if settings.control_variate else ORDERING_SHARE))
     elif tuned or (blind and not on_target):
         pilot = int(np.clip(SOURCE_PILOT * n_source, min(20, n_source // 10), PILOT_ROWS))
-    source = _split(n_source, max(pilot, blind and not on_target), "source", settings.seed)
+    source = _split(n_source, min(max(pilot, blind and not on_target), n_source - 1), "source", settings.seed)
     held = int(np.clip(TARGET_PILOT * n_target, min(200, n_target // 5), PILOT_ROWS))
     target = _split(n_target, held if tuned else 0, "target", settings.seed)
     return Layout(source, target, _grid(job, source, target, blind, on_target))

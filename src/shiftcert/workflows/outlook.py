@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert._random import stream
 from shiftcert.methods import METHODS, Evidence, Problem
-from shiftcert.methods.units import TESTS
+from shiftcert.methods.testing import TESTS
 
 FUTURES, BLOCKS = 2000, 1000
 # Three rules of thumb for the methods that fit models. experiments/planning.py checks the result.
@@ -38,10 +38,10 @@ class Laws:
         self.hole_luck = rng.random((FUTURES, 1))
 
     def surprises(self, factor: float) -> Floats:
-        """Rows of the unseen kind per n rows, once the source has grown. So few must be drawn whole."""
+        """Rows at each extreme per n rows, once the source has grown. So few must be drawn whole."""
         if np.isinf(factor):
-            return self.unseen[0]
-        return stream(self.seed, "surprises").poisson((factor - 1) * self.unseen[0]) / factor
+            return self.unseen
+        return stream(self.seed, "surprises").poisson((factor - 1) * self.unseen) / factor
 
     def by_block(self, rows: Ints, values: Floats | None = None) -> Floats:
         return np.bincount(self.blocks[rows], values, self.masses.shape[1]).astype(float)
@@ -62,8 +62,8 @@ class Outlook:
     variance: Floats
     variance_drift: Floats
     """The source's part of the squared standard error, and its change under each law."""
-    surprise: float
-    """What one row of the unseen kind would add to the present estimate."""
+    surprise: Floats
+    """What one row at each extreme would add to the present estimate."""
     target_variance: Floats
     quantile: float
     reach: float
@@ -80,8 +80,11 @@ class Outlook:
         moved = np.sqrt(1 - (1 - REFIT * self.fitted) / factor)
         reach = self.reach / min(factor, self.spare_target) ** (1 - CLIP_GROWTH * self.fitted)
         added = self.surprise * self.laws.surprises(factor)
-        excess = self.excess + moved * self.drift + added - self.filling * (1 - 1 / factor)
-        source = np.maximum(self.variance + moved * self.variance_drift, 0) + added * self.surprise
+        refit = np.sqrt(REFIT * self.target_variance) * self.laws.target_error
+        excess = (
+            self.excess + moved * self.drift + added.sum(axis=0) + refit - self.filling * (1 - 1 / factor)
+        )
+        source = np.maximum(self.variance + moved * self.variance_drift, 0) + np.sum(added * self.surprise, 0)
         variance = source / factor + self.target_variance
         return excess + reach + self.quantile * np.sqrt(variance + reach**2) <= 0
 
@@ -89,7 +92,7 @@ class Outlook:
         """Whether the risk is within its level: what endless rows on both sides would show."""
         excess = self.excess - (self.uncovered if covered else self.filling)
         error = np.sqrt(self.target_variance) * self.laws.target_error
-        return excess + self.drift + self.surprise * self.laws.surprises(np.inf) + error < 0
+        return excess + self.drift + np.sum(self.surprise * self.laws.unseen, axis=0) + error < 0
 
 
 def outlook(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Outlook:
@@ -99,14 +102,15 @@ def outlook(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Outlo
     target_variance = np.maximum(evidence.stderr[at] ** 2 - variance, 0)
     two_sample = bool(np.any(target_variance > 1e-9 * variance))
     quantile, reach = _width(problem, evidence, int(at[len(at) // 2]))
-    # The unseen row has the largest loss, and the mean weight of a target row.
-    unseen = (losses.high - losses.alpha) * max(n / max(weights.effective_rows, 1), 1)
+    # An extreme row has a target row's mean weight. Its z is the largest, or the least less a forecast.
+    ends = np.array([losses.high - losses.alpha, losses.low - (losses.high if two_sample else losses.alpha)])
+    unseen = ends[:, None, None] * max(n / max(weights.effective_rows, 1), 1)
     drift, spread = _drifts(evidence, at, laws)
     uncovered = _uncovered(problem)[at]
     thin = (weights.origin == "estimated") / (1 + (weights.uncovered * n / DOUBTFUL_ROWS) ** 2)
     return Outlook(
         laws=laws,
-        surprise=unseen / (n + 1),
+        surprise=(unseen - sample.moments.mean[at]) / (n + 1),
         excess=evidence.excess[at],
         drift=drift,
         variance=variance,

@@ -1,0 +1,132 @@
+"""Synthetic covariate shifts that are hard to learn, with exactly known weights and target risk.
+
+Each is a finite population with two sampling laws. The model's errors are largest where the target has the
+most extra mass, so any part of the shift that a method misses shows up as a false certificate.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+from scipy.stats import rankdata
+
+SIZE = 150_000
+
+
+@dataclass(frozen=True)
+class Scenario:
+    task: str
+    alpha: float
+    population: pl.DataFrame
+    p_source: np.ndarray
+    p_target: np.ndarray
+
+    @property
+    def weights(self):
+        return self.p_target / self.p_source
+
+    def draw(self, n_source, n_target, seed):
+        rng, rows = np.random.default_rng(seed), self.population.with_columns(true_weight=self.weights)
+        source = rows[rng.choice(len(rows), n_source, p=self.p_source)]
+        return source, rows[rng.choice(len(rows), n_target, p=self.p_target)].drop("label")
+
+    def true_risk(self, threshold):
+        label = self.population["label"].to_numpy()
+        if self.task == "fpr":
+            flagged = self.population["score"].to_numpy() >= threshold
+            return float(np.average(flagged, weights=self.p_target * (label == 0)))
+        return float(self.p_target @ (np.abs(label - self.population["prediction"].to_numpy()) > threshold))
+
+
+def _signed_ranks(values):
+    return 2 * rankdata(values) / len(values) - 1
+
+
+def skewed(rng, x):
+    x[1], x[2] = np.exp(3 * x[1]), np.where(x[2] < 0.3, 0, x[2] ** 5)
+    return {}, _signed_ranks(x[1] + x[2])
+
+
+def category_by_number(rng, x):
+    kind = rng.integers(6, size=SIZE)
+    return {"kind": np.char.add("k", kind.astype(str))}, _signed_ranks(np.where(kind % 2, x[1], -x[1]))
+
+
+def many_levels(rng, x):
+    frequency = 1 / np.arange(5, 305)
+    shop = rng.choice(300, SIZE, p=frequency / frequency.sum())
+    return {"shop": np.char.add("s", shop.astype(str))}, rng.uniform(-1, 1, 300)[shop]
+
+
+def missingness(rng, x):
+    gaps = rng.random((2, SIZE)) < 0.3
+    x[1:3][gaps] = np.nan
+    return {}, np.where(gaps[0] ^ gaps[1], 0.7, -0.5)
+
+
+def three_way(rng, x):
+    return {}, _signed_ranks(x[1] * x[2] * x[3])
+
+
+def wave(rng, x):
+    return {}, np.sin(5 * x[1])
+
+
+def ring(rng, x):
+    return {}, _signed_ranks((x[1:] ** 2).sum(axis=0))
+
+
+def hole_corner(rng, x):
+    return {}, (x[1] > 0.94) & (x[2] < -0.94)
+
+
+def hole_cube(rng, x):
+    return {}, (x[1:4] > 0.5).all(axis=0)
+
+
+def hole_tail(rng, x):
+    return {}, x[1] > 1.88
+
+
+def hole_slanted(rng, x):
+    return {}, x[1:5].sum(axis=0) > 2 * 1.88
+
+
+def hole_in_category(rng, x):
+    kind = rng.integers(6, size=SIZE)
+    return {"kind": np.char.add("k", kind.astype(str))}, (kind == 3) & (np.abs(x[1] - 0.3) < 0.24)
+
+
+def hole_in_gaps(rng, x):
+    gaps = rng.random((2, SIZE)) < 0.173
+    x[1:3][gaps] = np.nan
+    return {}, gaps.all(axis=0)
+
+
+def hole_small(rng, x):
+    return {}, np.abs(x[1:3]).max(axis=0) < 0.126
+
+
+KINDS: dict[str, Callable] = {
+    kind.__name__.replace("_", "-"): kind
+    for kind in (
+        *(skewed, category_by_number, many_levels, missingness, three_way, wave, ring),
+        *(hole_corner, hole_cube, hole_tail, hole_slanted, hole_in_category, hole_in_gaps, hole_small),
+    )
+}
+
+
+def load(name):
+    """A kind gives a lean in [−1, 1] toward the target, or a hole: 3% of the target, or 1% if small."""
+    rng = np.random.default_rng(7)
+    x = rng.normal(size=(8, SIZE))
+    extra, lean = KINDS[name](rng, x)
+    if lean.dtype == bool:
+        source, target, error = np.where(lean, 1e-12, 1.0), np.ones(SIZE), rng.normal(size=SIZE) + 1e3 * lean
+    else:
+        source, target, error = expit(-2 * lean), expit(2 * lean), rng.normal(size=SIZE) * np.exp(0.6 * lean)
+    columns = {f"x{index}": column for index, column in enumerate(x)} | extra
+    rows = pl.DataFrame(columns | {"prediction": x[0], "label": x[0] + error})
+    return Scenario("intervals", 0.1, rows, source / source.sum(), target / target.sum())

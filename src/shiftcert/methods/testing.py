@@ -1,0 +1,155 @@
+"""The tests that turn units into evidence. A new p-value is one entry in `TESTS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from shiftcert import stats
+from shiftcert._arrays import Floats, Ints
+from shiftcert._random import stream
+from shiftcert.errors import InputError
+from shiftcert.methods.base import Evidence, Problem
+from shiftcert.methods.units import Units
+from shiftcert.settings import Settings
+
+UNIT_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate's units, and all that a test may know of them."""
+
+    units: Floats
+    low: float
+    high: float
+    delta: float
+    enough: float
+    """A sequential test may stop reading once its p-value is this small."""
+    settings: Settings
+
+
+def _wsr(trial: Trial, level: float) -> float:
+    times = trial.settings.permutations
+    rng = stream(trial.settings.seed, "permutations") if times > 1 else None
+    bounded = trial.units, level, trial.low, trial.high
+    return float(stats.wsr(*bounded, delta=trial.delta, permutations=times, rng=rng, stop_below=trial.enough))
+
+
+@dataclass(frozen=True)
+class Test:
+    p_value: Callable[[Trial, float], float]
+    two_sided: bool = False
+    """Whether it needs the units bounded from below, too."""
+    sharp: bool = False
+    """Whether it approaches the normal test."""
+
+
+TESTS = {
+    "gaffke": Test(lambda t, level: stats.gaffke(t.units, level, t.high), sharp=True),
+    "betting": Test(
+        lambda t, level: stats.betting(t.units, level, t.high, delta=t.delta, stop_below=t.enough)
+    ),
+    "wsr": Test(_wsr, two_sided=True),
+    "hoeffding-bentkus": Test(lambda t, level: stats.hoeffding_bentkus(t.units, level, t.low, t.high), True),
+    "bernstein": Test(lambda t, level: stats.bernstein(t.units, level, t.low, t.high), two_sided=True),
+    "normal": Test(lambda t, level: stats.normal(t.units, level), sharp=True),
+}
+P_VALUES = (*TESTS, "clopper-pearson", "self-normalised")
+MONOTONE = ("gaffke", "clopper-pearson", "hoeffding-bentkus")
+"""The p-values that never fall when a unit rises."""
+
+
+def evidence_from(
+    units: Units, problem: Problem, name: str, approximations: tuple[str, ...] = ()
+) -> Evidence:
+    """Evidence from the test called `name`, whose exact p-values are computed only where they are needed."""
+    if name not in TESTS:
+        needs = "unweighted losses of 0 or 1" if name == "clopper-pearson" else "method='ltt-iw'"
+        raise InputError(f"p_value={name!r} needs {needs}. Use 'gaffke' here, or leave p_value out.")
+    test = TESTS[name]
+    if test.two_sided and np.isinf(units.low).any():
+        raise InputError(
+            f"p_value={name!r} needs terms with a lower bound, and these have none. Use 'betting'."
+        )
+
+    tester, size = _Tester(units, test, problem), problem.candidates
+    low, high = units.gaffke_bounds() if name == "gaffke" else (np.zeros(size), np.ones(size))
+    batch = int(np.clip(UNIT_CELLS // (1 + sum(units.sizes)), 1, 32))
+    return Evidence(
+        excess=units.mean,
+        stderr=units.stderr,
+        mass=units.total(lambda sample: sample.moments.mass) if problem.source.conditional else np.ones(size),
+        p_values=stats.PValues(
+            lambda at, level: np.maximum(tester.exact(at, level), low[at]), low, high, batch
+        ),
+        upper=tester.upper,
+        rows_needed=tester.rows_needed,
+        source=units.samples[0],
+        approximations=approximations
+        + ("The normal approximation is accurate at this sample size.",) * (name == "normal"),
+    )
+
+
+class _Tester:
+    """Applies a test to one candidate's units at a time."""
+
+    def __init__(self, units: Units, test: Test, problem: Problem) -> None:
+        self.units, self.test, self.problem = units, test, problem
+        self._recent: dict[int, Floats] = {}
+
+    def _trials(self, at: Ints, enough: float) -> list[Trial]:
+        """The last few candidates' units are kept, since the chosen one is nearly always among them."""
+        units, delta, settings = self.units, self.problem.delta, self.problem.settings
+        if new := [index for index in at.tolist() if index not in self._recent]:
+            kept = list(self._recent.items())[-2:] + [
+                (i, self._recent[i]) for i in at.tolist() if i not in new
+            ]
+            self._recent = dict(
+                [
+                    *kept,
+                    *zip(new, np.minimum(units.values(np.array(new)), units.high[new, None]), strict=True),
+                ]
+            )
+        return [
+            Trial(self._recent[i], units.low[i], units.high[i], delta, enough, settings) for i in at.tolist()
+        ]
+
+    def _p_value(self, trial: Trial, level: float) -> float:
+        if not trial.low < level <= trial.high:
+            return float(level <= trial.low)
+        return min(float(self.test.p_value(trial, level)) + self.units.slip, 1)
+
+    def exact(self, at: Ints, level: float) -> Floats:
+        trials = self._trials(at, max(level - self.units.slip, 0))
+        return np.array(
+            [self._p_value(*each) for each in zip(trials, -self.units.allowance[at], strict=True)]
+        )
+
+    def upper(self, at: int, delta: float) -> float:
+        units, trial = self.units, self._trials(np.array([at]), 0.0)[0]
+        reach = (trial.high - units.mean[at]) / max(units.n, 1)
+        scale = max(np.hypot(units.stderr[at], reach), 1e-300)
+        guess = units.mean[at] + reach + _width(self.test, delta) * scale
+        bound = stats.upper_bound(lambda level: self._p_value(trial, level), delta, guess, scale)
+        return float(min(bound, trial.high) + units.allowance[at])
+
+    def rows_needed(self, at: int, delta: float) -> float:
+        units = self.units
+        high = units.high[at] + units.n * units.allowance[at]
+        return growth(units.mean[at], units.stderr[at] * _width(self.test, delta), high, units.n, delta)
+
+
+def _width(test: Test, delta: float) -> float:
+    """About how many standard errors a test needs between the mean and the level."""
+    return float(-ndtri(delta) if test.sharp else np.sqrt(-2 * np.log(delta)))
+
+
+def growth(mean: float, margin: float, high: float, n: int, delta: float) -> float:
+    """The factor r on n at which mean + margin/√r + high/(r·n) is zero, and constant units would pass."""
+    if mean >= 0:
+        return np.inf
+    n, high = max(n, 1), max(high, 1e-300)
+    root = (margin + np.sqrt(margin**2 - 4 * mean * high / n)) / (-2 * mean)
+    return float(max(root**2, np.log(delta) / -np.log1p(-mean / high) / n))

@@ -1,0 +1,70 @@
+"""The choice of the clip level c, from unlabelled target rows and the label model."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from shiftcert._arrays import Floats, Ints
+from shiftcert.methods.base import Problem
+from shiftcert.methods.bound import HOPELESS
+from shiftcert.methods.outcome import Forecast
+
+DOUBT = 0.03
+"""However sure the label model is, this share of its predicted losses is spread evenly over all rows."""
+
+
+class Widths:
+    """Predicted distances from the estimate to Gaffke's upper bound, at the candidate nearest the answer.
+
+    Each row's z is taken to be its best or its worst value, and E_source f is E_target f/w.
+    """
+
+    def __init__(self, problem: Problem, target: Forecast, rows: Ints) -> None:
+        assert problem.weights.target is not None
+        self.n_source, self.n_target = len(problem.source_rows.tested), len(problem.target_rows.tested)
+        self.quantile, self.top = -ndtri(problem.delta), problem.source.high - problem.source.alpha
+        # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
+        self.margin = max(problem.settings.weight_margin, 1.005)
+        at, losses = np.array([_boundary(problem, target, rows)]), target.losses
+        self.w = problem.weights.target[rows].clip(1e-9, 1e9)
+        self.guess = target.expected(rows, at)[0][0]
+        self.worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
+        self.best = losses.expected(rows, at, np.array([[0.0], [1.0]]), target.mass[at, None])[0].min(axis=0)
+        chance = ((self.guess - self.best) / np.maximum(self.worst - self.best, 1e-12)).clip(0, 1)
+        self.chance = chance + DOUBT * (chance.mean() - chance)
+
+    def q(self, clip: Floats | float) -> Floats:
+        return np.maximum(self.guess, self.worst - clip / self.w)
+
+    def best_clip(self, least: float = 0.02) -> tuple[float, float]:
+        """The c of at least `least`·sup z that has the smallest width, and that width."""
+        clips = self.top * np.geomspace(least, 200, 50)
+        q, units = self.q(clips[:, None]), min(self.n_source, self.n_target)
+        widths = self._width(q, q.var(axis=1) / self.n_target, (clips + self.top) / units)
+        widths += (1 - 1 / self.margin) * (q - self.guess).mean(axis=1)
+        return float(clips[widths.argmin()]), float(widths.min())
+
+    def source_only(self, bound: float) -> float:
+        reach = np.array([min(bound, HOPELESS) * self.top / self.n_source])
+        return float(self._width(np.zeros((1, len(self.w))), np.zeros(1), reach)[0])
+
+    def _width(self, q: Floats, target_variance: Floats, reach: Floats) -> Floats:
+        """The Cornish–Fisher quantile of Σ u_i·E_i / n + reach·E_0, where reach is b/n."""
+        # Rows this heavy are all but absent from the source, so they add no noise to its terms.
+        share = (self.w < 10 * self.n_source) / (self.w * len(self.w))
+        ends = [(self.w * (self.worst - q), self.chance), (self.w * (self.best - q), 1 - self.chance)]
+        mean = sum(term @ (share * chance) for term, chance in ends)
+        second, third = (
+            sum((term - np.reshape(mean, (-1, 1))) ** power @ (share * chance) for term, chance in ends)
+            for power in (2, 3)
+        )
+        variance = second / self.n_source + target_variance + reach**2
+        skew = 2 * (third / self.n_source**2 + reach**3) / variance
+        return reach + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
+
+
+def _boundary(problem: Problem, target: Forecast, rows: Ints) -> int:
+    """The candidate whose predicted risk is nearest the level, a little below it."""
+    at = np.unique(np.linspace(0, problem.candidates - 1, 100).astype(np.intp))
+    z, mass = (np.broadcast_to(part, (len(at), len(rows))).mean(axis=1) for part in target.expected(rows, at))
+    aim = -0.2 * (problem.source.alpha - problem.source.low)
+    return int(at[np.argmin(np.abs(z / np.maximum(mass, 1e-12) - aim))])

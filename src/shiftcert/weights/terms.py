@@ -1,0 +1,112 @@
+"""The terms of the default learner's logistic model: linear ones, and those that its residuals call for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftcert._arrays import Floats, Ints
+from shiftcert.weights.design import COARSE, Design
+from shiftcert.weights.logistic import expit, fit_logistic, gram, logit, predict
+
+MAX_PRODUCTS = 12
+MAX_TRIPLED = 20
+MAX_BENDS = 8
+
+
+@dataclass(frozen=True)
+class Task:
+    """Predict `response`, known at `rows`, for every row of the design from the folds that it is not in."""
+
+    design: Design
+    rows: Ints
+    response: Floats
+    folds: Ints
+    hints: Sequence[Floats] = ()
+    """Further predictors, one value for each row of the design."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The terms of the logistic model, and the columns in the order of their promise."""
+
+    values: Floats
+    penalty: Floats
+    coefficients: Floats
+    promising: Ints
+
+
+def choose_terms(task: Task) -> Terms:
+    """Start with each column's linear terms, then add the bends and products that the residuals call for."""
+    linear, owner = task.design.linear
+    head = np.array(
+        [np.ones(task.design.n_rows), *(hint - hint.mean() for hint in task.hints)], dtype=np.float32
+    )
+    values = np.vstack([head, linear])
+    seen = values.take(task.rows, axis=1)
+    base = np.append(logit(task.response.mean(keepdims=True)), np.zeros(len(values) - 1))
+    penalty = np.concatenate([[0.01], np.full(len(head) - 1, 0.5), np.full(len(linear), 10.0)])
+    beta = fit_logistic(seen, task.response, penalty, start=base)
+    chance = expit(predict(beta, seen))
+    residual, variance = task.response - chance, chance * (1 - chance)
+    signal = beta[len(head) :] ** 2 * predict(variance, (seen[len(head) :] ** 2).T)
+    promise = np.zeros(len(task.design.columns))
+    np.maximum.at(promise, owner, signal)
+    extra = _bends(task, residual, variance, promise) + _products(task, residual, variance, promise)
+    values = np.vstack([values, *extra], dtype=np.float32)
+    penalty[len(head) :] = _ridge(beta[len(head) :], signal)
+    penalty = np.append(penalty, np.full(len(extra), 2.0))
+    beta = fit_logistic(
+        values.take(task.rows, axis=1), task.response, penalty, start=np.pad(beta, (0, len(extra)))
+    )
+    return Terms(values, penalty, beta, np.argsort(-promise, kind="stable"))
+
+
+def _ridge(beta: Floats, signal: Floats) -> Floats:
+    """Empirical Bayes: terms that stand out are barely shrunk, and the rest share one prior variance."""
+    weak = signal < 12
+    if not weak.any():
+        return np.ones(len(beta))
+    information = np.median(signal[weak] / np.maximum(beta[weak] ** 2, 1e-300))
+    return np.where(weak, max(information, 1) / max(signal[weak].mean() - 0.8, 0.1), 1.0)
+
+
+def _bends(task: Task, residual: Floats, variance: Floats, promise: Floats) -> list[Floats]:
+    """Hinge terms for the numeric columns along which the residuals are not flat."""
+    columns, misfit = task.design.columns, np.zeros(len(promise))
+    for index, column in enumerate(columns):
+        if not column.categorical and len(column.counts) > 2:
+            bins = column.bins(COARSE).take(column.ranks.take(task.rows))
+            misfit[index] = np.sum(np.bincount(bins, residual) ** 2 / (np.bincount(bins, variance) + 1))
+    np.maximum(promise, misfit - COARSE, out=promise)
+    bent = [
+        columns[index]
+        for index in np.argsort(-misfit, kind="stable")[:MAX_BENDS]
+        if misfit[index] > 2.5 * COARSE
+    ]
+    knots = (0.1, 0.3, 0.5, 0.7, 0.9)
+    return [np.abs(4 * (c.quantiles - knot)).astype(np.float32).take(c.ranks) for c in bent for knot in knots]
+
+
+def _products(task: Task, residual: Floats, variance: Floats, promise: Floats) -> list[Floats]:
+    """The products of two or three terms whose score statistics stand out among all such products."""
+    linear, owner = task.design.linear
+    seen = linear.take(task.rows, axis=1)
+    # A residual larger than the model expects counts as noise too, or rare terms would stand out.
+    noise = np.maximum(variance, 0.5 * (variance + residual**2))
+
+    def scores(terms: Floats, factor: Floats | float) -> Floats:
+        return np.triu(gram(terms, residual * factor) ** 2 / (gram(terms**2, noise * factor**2) + 1))
+
+    few = np.argsort(-promise[owner], kind="stable")[:MAX_TRIPLED]
+    triples = np.zeros([len(few)] * 3)
+    for first, term in enumerate(few):
+        triples[first, first + 1 :, first + 1 :] = scores(seen[few[first + 1 :]], seen[term])
+    products = []
+    for statistic, terms in ((scores(seen, 1.0), np.arange(len(linear))), (triples, few)):
+        for at in np.argsort(-statistic, axis=None, kind="stable")[:MAX_PRODUCTS]:
+            if statistic.flat[at] > 2 * np.log(statistic.size) + 2:
+                factors = terms[list(np.unravel_index(at, statistic.shape))]
+                np.maximum.at(promise, owner[factors], statistic.flat[at])
+                products.append(np.arcsinh(2 * linear[factors].prod(axis=0)))
+    return products
