@@ -9,7 +9,6 @@ from pathlib import Path
 from joblib import parallel_config
 
 from experiments.papers import figures, scales, studies
-from experiments.papers.partition import SEARCHES
 from shiftcert import InputError
 
 STUDIES = ("fraud", "classes", "airfoil")
@@ -43,7 +42,7 @@ def _tables(options: argparse.Namespace) -> studies.Tables:
     if "classes" in options.only:
         yield from studies.class_study(options.domainnet, options.letter, scale, seed)
     if "fraud" in options.only:
-        yield from studies.fraud_study(options.baf, options.partition, scale, seed)
+        yield from studies.fraud_study(options.baf, scale, seed)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,7 +55,6 @@ def _parser() -> argparse.ArgumentParser:
     sets.add_argument("--domainnet", type=_file, help="score_<class>, label and domain (default: digits)")
     sets.add_argument("--letter", type=_file, help="Letter Recognition: score_<class>, label and x-ege")
     parser.add_argument("--airfoil", type=_file, help="Airfoil Self-Noise (default: skip that study)")
-    parser.add_argument("--partition", choices=SEARCHES, default="overlapping", help="appendix A's search")
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=STUDIES, help="the studies to run")
     parser.add_argument("--out", type=Path, default=Path("papers-results"), help="default: %(default)s")
     parser.add_argument("--n-jobs", type=int, default=-1, help="worker processes (default: all cores)")

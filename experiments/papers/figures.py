@@ -79,6 +79,9 @@ def _by_target(summary: pl.DataFrame, pair: Pair, y: str) -> Figure:
             ax.plot(line[x], line[y], color=colour, marker=marker, markerfacecolor="none", label=label)
         if y == "risk_quantile":
             ax.axhline(panel["alpha"][0], color="black", linestyle="--", linewidth=1, label="α")
+        elif pair.table == "classes":
+            ax.set_yscale("log", base=2)
+            ax.yaxis.set_major_formatter("{x:g}")
         ax.set_title(title, fontsize="medium", parse_math=False)
         _x_axis(ax, panel[x])
     for ax in axes[::3]:

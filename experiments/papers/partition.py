@@ -3,6 +3,7 @@
 The appendix asks for the bandwidths that maximise the largest weight between two domains, each with 5% to 15%
 of the rows. Bells of height 1 must be very narrow to take so few, and the domains then do not overlap.
 `overlapping_search` keeps that aim and those sizes, with weights below the paper's own cap.
+Both are reported, and the study uses the second.
 """
 
 from collections.abc import Iterator

@@ -15,14 +15,14 @@ from experiments.papers.tasks import Task
 Tables = Iterator[tuple[str, pl.DataFrame]]
 
 
-def fraud_study(baf: Path | None, search: str, scale: Scale, seed: int) -> Tables:
+def fraud_study(baf: Path | None, scale: Scale, seed: int) -> Tables:
     data = "Bank Account Fraud" if baf else "Synthetic fraud data (not BAF)"
     rows = fraud.preprocess(fraud.read_baf(baf) if baf else fraud.synthetic(scale.fraud_rows, seed))
     credit = rows[fraud.CREDIT].to_numpy()
     found = {name: each(partition.Credit.of(credit)) for name, each in partition.SEARCHES.items()}
     yield "partition", pl.concat(pl.DataFrame(partition.describe(*each)) for each in found.items())
 
-    stages = found[search].assign(credit, np.random.default_rng([seed, 2]))
+    stages = found["overlapping"].assign(credit, np.random.default_rng([seed, 2]))
     tasks, table = _weighed(
         Parallel()(
             delayed(fraud.task)(data, rows, stages, target, scale.trials, seed) for target in range(3)
