@@ -35,8 +35,9 @@ def test_without_a_shift_the_prediction_is_the_beta_binomial_one(misses, n):
 
 
 def test_predictions_match_what_adding_the_labels_gives():
+    """The aims lie on both sides of the level. If all were within it, low predictions would be bad luck."""
     predicted, reached = [], []
-    for seed, fpr in enumerate(np.linspace(0.015, 0.05, 50)):
+    for seed, fpr in enumerate(np.linspace(0.0025, 0.07, 50)):
         pool, target = FRAUD.draw(2000, 1500, seed, weights=True)
         first, wanted = {name: column[:500] for name, column in pool.items()}, threshold_with(fpr)
         predicted += plan(first, target, threshold=wanted, added=[1500], **KNOWN).probabilities

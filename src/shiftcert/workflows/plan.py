@@ -220,8 +220,8 @@ def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str,
             f"The risk there looks too high{_worst(prospect)}. Aim lower, or improve the model.",
         )
     return "too-close", (
-        f"The risk there is too close to its level to tell{_worst(prospect)}. Aim lower, or add some labels "
-        "and plan again."
+        f"These rows cannot tell if the risk there is low enough{_worst(prospect)}. Aim lower, or add "
+        "some labels and plan again."
     )
 
 
