@@ -3,7 +3,7 @@
 import csv
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -82,7 +82,7 @@ def command(
     plot
         Save plots to this .png, .svg or .pdf file.
     """
-    keywords = options.keywords() | {
+    keywords: dict[str, Any] = options.keywords() | {
         "target": values.listed(target) or None,
         "methods": values.listed(methods) or None,
         "sizes": [_count(word) for word in values.listed(sizes)] or None,
