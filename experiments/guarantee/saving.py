@@ -5,7 +5,8 @@ import numpy as np
 from experiments.guarantee.draws import load, repeat
 
 SOURCE_ROWS, TARGET_ROWS = 2000, 20_000
-MOST_ROWS = 64_000
+MOST_ROWS = {True: 64_000, False: 16_000}
+"""With known and with estimated weights. A rival that needs more gives a lower bound on the saving."""
 
 
 def shared_grid(scenario, size=1000):
@@ -23,11 +24,12 @@ def shared_grid(scenario, size=1000):
     return np.quantile(values, levels, weights=scenario.p_target, method="inverted_cdf")
 
 
-def rows_to_match(slack, slack_at):
-    """Double the rival's rows until it gets there, then interpolate in 1/√n. A bound if it never does."""
-    curve = {SOURCE_ROWS: slack_at(SOURCE_ROWS)}
-    while min(curve.values()) > slack and max(curve) < MOST_ROWS:
-        curve[2 * max(curve)] = slack_at(2 * max(curve))
+def rows_to_match(slack, slack_at, most):
+    """Raise or lower the rival's rows until they bracket the slack, then interpolate in 1/√n."""
+    curve = {2 * SOURCE_ROWS: slack_at(2 * SOURCE_ROWS)}
+    while min(curve.values()) > slack and max(curve) < most:
+        rows = min(max(curve) * (4 if min(curve.values()) > 1.5 * slack else 2), most)
+        curve[rows] = slack_at(rows)
     while max(curve.values()) < slack and min(curve) > SOURCE_ROWS // 8:
         curve[min(curve) // 2] = slack_at(min(curve) // 2)
     sizes = np.array(sorted(curve, reverse=True))
@@ -44,10 +46,11 @@ def label_saving(name, folder, seeds, *, known, n_jobs=1):
         # The overlap check finds nothing to correct in true weights, and skipping it saves most of the time.
         shared["features"], rival = [], {"weight_bound": scenario.weights.max()}
     slack = repeat(name, folder, (SOURCE_ROWS, TARGET_ROWS), seeds, **shared).slack
-    rows, curve = rows_to_match(
-        slack,
-        lambda n: repeat(name, folder, (n, TARGET_ROWS), seeds, method="ltt-iw", **shared, **rival).slack,
-    )
+
+    def rival_slack(rows):
+        return repeat(name, folder, (rows, TARGET_ROWS), seeds, method="ltt-iw", **shared, **rival).slack
+
+    rows, curve = rows_to_match(slack, rival_slack, MOST_ROWS[known])
     return {
         "slack": slack,
         "saving": rows / SOURCE_ROWS,

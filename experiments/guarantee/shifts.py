@@ -44,6 +44,10 @@ def _signed_ranks(values):
     return 2 * rankdata(values) / len(values) - 1
 
 
+def _text(codes):
+    return np.char.add("k", codes.astype(str))
+
+
 def skewed(rng, x):
     x[1], x[2] = np.exp(3 * x[1]), np.where(x[2] < 0.3, 0, x[2] ** 5)
     return {}, _signed_ranks(x[1] + x[2])
@@ -51,13 +55,13 @@ def skewed(rng, x):
 
 def category_by_number(rng, x):
     kind = rng.integers(6, size=SIZE)
-    return {"kind": np.char.add("k", kind.astype(str))}, _signed_ranks(np.where(kind % 2, x[1], -x[1]))
+    return {"kind": _text(kind)}, _signed_ranks(np.where(kind % 2, x[1], -x[1]))
 
 
 def many_levels(rng, x):
     frequency = 1 / np.arange(5, 305)
     shop = rng.choice(300, SIZE, p=frequency / frequency.sum())
-    return {"shop": np.char.add("s", shop.astype(str))}, rng.uniform(-1, 1, 300)[shop]
+    return {"shop": _text(shop)}, rng.uniform(-1, 1, 300)[shop]
 
 
 def missingness(rng, x):
@@ -78,6 +82,35 @@ def ring(rng, x):
     return {}, _signed_ranks((x[1:] ** 2).sum(axis=0))
 
 
+def coded_levels(rng, x):
+    shop = rng.integers(300, size=SIZE)
+    return {"shop": shop}, rng.uniform(-1, 1, 300)[shop]
+
+
+def category_pairs(rng, x):
+    a, b = rng.integers(12, size=(2, SIZE))
+    return {"a": _text(a), "b": _text(b)}, rng.uniform(-1, 1, (12, 12))[a, b]
+
+
+def rounding(rng, x):
+    rounded = rng.random(SIZE) < 0.5
+    x[1] = np.where(rounded, x[1].round(1), x[1])
+    return {}, np.where(rounded, 0.6, -0.6)
+
+
+def correlation(rng, x):
+    z = rng.normal(size=(20, SIZE))
+    return {f"z{index}": column for index, column in enumerate(z)}, _signed_ranks(z.sum(axis=0) ** 2)
+
+
+def hole_diagonal(rng, x):
+    return {}, np.abs(x[1] - x[2]) < 0.055
+
+
+def hole_shell(rng, x):
+    return {}, (x[1:] ** 2).sum(axis=0) > 15.5
+
+
 def hole_corner(rng, x):
     return {}, (x[1] > 0.94) & (x[2] < -0.94)
 
@@ -96,7 +129,7 @@ def hole_slanted(rng, x):
 
 def hole_in_category(rng, x):
     kind = rng.integers(6, size=SIZE)
-    return {"kind": np.char.add("k", kind.astype(str))}, (kind == 3) & (np.abs(x[1] - 0.3) < 0.24)
+    return {"kind": _text(kind)}, (kind == 3) & (np.abs(x[1] - 0.3) < 0.24)
 
 
 def hole_in_gaps(rng, x):
@@ -113,6 +146,7 @@ KINDS: dict[str, Callable] = {
     kind.__name__.replace("_", "-"): kind
     for kind in (
         *(skewed, category_by_number, many_levels, missingness, three_way, wave, ring),
+        *(coded_levels, category_pairs, rounding, correlation, hole_diagonal, hole_shell),
         *(hole_corner, hole_cube, hole_tail, hole_slanted, hole_in_category, hole_in_gaps, hole_small),
     )
 }

@@ -24,7 +24,7 @@ FEWEST_TARGET_ROWS = 60
 TUNING_ROWS = 2000
 LEAST_CLIP = 2.0
 """Where the clip binds, the label model no longer makes up for wrong weights. This is in units of sup z."""
-HIDDEN_EVENT_RATE = 10
+HIDDEN_EVENT_RATE = 3
 """In a hole too small to be found, the event is taken to be at most this many times as likely."""
 HIDDEN_CHARGE = 0.6
 """The part of such a hole that is charged for. The test's own bound b pays for the rest."""
@@ -88,7 +88,12 @@ def _two_sample(
     high = clip * settings.weight_margin + (ceiling.level if ceiling else losses.high - losses.alpha)
     offset = np.full(problem.candidates, weights.unexplained * span)
     units = Units(samples, -np.inf, high, offset, settings.seed, ceiling)
-    if weights.hidden:
+    if weights.origin == "estimated":
+        # One unseen worst-case row in each table, where the exact test needs a whole block of them.
+        sizes = np.array(units.sizes)
+        units.usual_high = units.n * float(
+            np.sum([clip * settings.weight_margin, losses.high - losses.alpha] / sizes)
+        )
         room = problem.worst_on(problem.target_rows.tested) - units.samples[1].moments.mean
         most = HIDDEN_EVENT_RATE * span * units.samples[1].moments.mass
         units.allowance = HIDDEN_CHARGE * weights.hidden * np.clip(room, 0, most)

@@ -18,7 +18,7 @@ SLIP = 0.002
 
 @dataclass(frozen=True)
 class Ceiling:
-    """For `rows` independent terms in [low, high], in blocks of at least `block`."""
+    """For at least `rows` independent terms in [low, high], in blocks of at least `block`."""
 
     level: float
     low: float
@@ -51,7 +51,7 @@ def choose_ceiling(
     """The level at which the refund and the test's b/n cost least together, judging by the pilot's q."""
     if rows < FEWEST_IN_BLOCK * units:
         return None
-    whole = Ceiling(high, low, high, rows, rows // units, SLIP * delta)
+    whole = Ceiling(high, low, high, rows // units * units, rows // units, SLIP * delta)
     mean = np.array([pilot.mean() + 2 * pilot.std() / np.sqrt(len(pilot))])
     options = [replace(whole, level=float(level)) for level in high * np.linspace(0.05, 0.9, 18)]
     best = min(options, key=lambda each: each.refund(mean)[0] + 1.5 * each.level / units)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,15 +12,19 @@ from shiftcert._arrays import Floats, Ints
 from shiftcert._random import stream
 from shiftcert.errors import InputError
 from shiftcert.methods.base import Evidence, Problem
+from shiftcert.methods.sweep import CELLS
 from shiftcert.methods.units import Units
+from shiftcert.rules import Block
 from shiftcert.settings import Settings
 
 UNIT_CELLS = 1 << 21
+OPENING = 20
+"""Most safe candidates pass a sequential test within this many units, times √n."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One candidate's units, and all that a test may know of them."""
+    """One candidate's units, or a row for each of several, and all that a test may know of them."""
 
     units: Floats
     low: float
@@ -28,30 +33,43 @@ class Trial:
     enough: float
     """A sequential test may stop reading once its p-value is this small."""
     settings: Settings
+    horizon: int
+    """The number of units in all. A sequential test may be shown only the first."""
 
 
-def _wsr(trial: Trial, level: float) -> float:
+def _wsr(trial: Trial, level: float) -> Block:
     times = trial.settings.permutations
     rng = stream(trial.settings.seed, "permutations") if times > 1 else None
     bounded = trial.units, level, trial.low, trial.high
-    return float(stats.wsr(*bounded, delta=trial.delta, permutations=times, rng=rng, stop_below=trial.enough))
+    return stats.wsr(
+        *bounded,
+        delta=trial.delta,
+        permutations=times,
+        rng=rng,
+        stop_below=trial.enough,
+        horizon=trial.horizon,
+    )
+
+
+def _betting(t: Trial, level: float) -> Block:
+    return stats.betting(t.units, level, t.high, delta=t.delta, stop_below=t.enough, horizon=t.horizon)
 
 
 @dataclass(frozen=True)
 class Test:
-    p_value: Callable[[Trial, float], float]
+    p_value: Callable[[Trial, float], Block]
     two_sided: bool = False
     """Whether it needs the units bounded from below, too."""
     sharp: bool = False
     """Whether it approaches the normal test."""
+    sequential: bool = False
+    """Whether its p-value can only fall as it reads on."""
 
 
 TESTS = {
     "gaffke": Test(lambda t, level: stats.gaffke(t.units, level, t.high), sharp=True),
-    "betting": Test(
-        lambda t, level: stats.betting(t.units, level, t.high, delta=t.delta, stop_below=t.enough)
-    ),
-    "wsr": Test(_wsr, two_sided=True),
+    "betting": Test(_betting, sequential=True),
+    "wsr": Test(_wsr, two_sided=True, sequential=True),
     "hoeffding-bentkus": Test(lambda t, level: stats.hoeffding_bentkus(t.units, level, t.low, t.high), True),
     "bernstein": Test(lambda t, level: stats.bernstein(t.units, level, t.low, t.high), two_sided=True),
     "normal": Test(lambda t, level: stats.normal(t.units, level), sharp=True),
@@ -75,8 +93,10 @@ def evidence_from(
         )
 
     tester, size = _Tester(units, test, problem), problem.candidates
-    low, high = units.gaffke_bounds() if name == "gaffke" else (np.zeros(size), np.ones(size))
-    batch = int(np.clip(UNIT_CELLS // (1 + sum(units.sizes)), 1, 32))
+    low, high = units.gaffke_bounds() if name == "gaffke" else (np.zeros(size), tester.early_bounds())
+    # A batch may run past the first failure. Only small tables and costly terms gain more than that wastes.
+    cells = CELLS // 2 if all(sample.stepwise for sample in units.samples) else UNIT_CELLS
+    batch = int(np.clip(cells // (1 + sum(units.sizes)), 1, 32))
     return Evidence(
         excess=units.mean,
         stderr=units.stderr,
@@ -101,25 +121,47 @@ class _Tester:
 
     def _trials(self, at: Ints, enough: float) -> list[Trial]:
         """The last few candidates' units are kept, since the chosen one is nearly always among them."""
-        units, delta, settings = self.units, self.problem.delta, self.problem.settings
-        if new := [index for index in at.tolist() if index not in self._recent]:
-            kept = list(self._recent.items())[-2:] + [
-                (i, self._recent[i]) for i in at.tolist() if i not in new
-            ]
-            self._recent = dict(
-                [
-                    *kept,
-                    *zip(new, np.minimum(units.values(np.array(new)), units.high[new, None]), strict=True),
-                ]
+        units, wanted = self.units, at.tolist()
+        if new := [index for index in wanted if index not in self._recent]:
+            kept = {*wanted, *list(self._recent)[-2:]}
+            self._recent = {index: values for index, values in self._recent.items() if index in kept}
+            self._recent |= zip(
+                new, np.minimum(units.values(np.array(new)), units.high[new, None]), strict=True
             )
-        return [
-            Trial(self._recent[i], units.low[i], units.high[i], delta, enough, settings) for i in at.tolist()
-        ]
+        return [self._trial(self._recent[index], index, enough) for index in wanted]
 
-    def _p_value(self, trial: Trial, level: float) -> float:
+    def _trial(self, values: Floats, at: int, enough: float) -> Trial:
+        low, high = self.units.low[at], self.units.high[at]
+        if self.units.usual_high is not None and self.test.sharp:
+            high = max(self.units.usual_high, values.max())
+        return Trial(values, low, high, self.problem.delta, enough, self.problem.settings, self.units.n)
+
+    def _p_value(self, trial: Trial, level: float) -> Any:
         if not trial.low < level <= trial.high:
             return float(level <= trial.low)
-        return min(float(self.test.p_value(trial, level)) + self.units.slip, 1)
+        return np.minimum(self.test.p_value(trial, level) + self.units.slip, 1)
+
+    def early_bounds(self) -> Floats:
+        """Upper bounds on the p-values. A sequential test passes safe candidates on its first few units."""
+        units, delta, bounds = self.units, self.problem.delta, np.ones(self.problem.candidates)
+        if not self.test.sequential or self.problem.settings.permutations > 1:
+            return bounds
+        hopeful = np.flatnonzero(units.mean + units.allowance + _width(self.test, delta) * units.stderr < 0)
+        count = min(int(OPENING * np.sqrt(units.n)), units.n)
+        while 0 < count <= units.n:
+            for at in self._alike(hopeful, max(UNIT_CELLS * units.n // (count * sum(units.sizes)), 1)):
+                values = np.minimum(units.values(at, count), units.high[at[0]])
+                trial = self._trial(values, at[0], max(delta - units.slip, 0))
+                bounds[at] = self._p_value(trial, -units.allowance[at[0]])
+            hopeful, count = hopeful[bounds[hopeful] > delta], 3 * count
+        return bounds
+
+    def _alike(self, at: Ints, most: int) -> list[Ints]:
+        """Runs of at most so many candidates that have the same bounds and level, so that one call tests all."""
+        told = np.column_stack([self.units.low, self.units.high, self.units.allowance])[at]
+        starts = (told != np.roll(told, 1, axis=0)).any(axis=1)
+        starts[::most] = True
+        return np.split(at, np.flatnonzero(starts))[1:]
 
     def exact(self, at: Ints, level: float) -> Floats:
         trials = self._trials(at, max(level - self.units.slip, 0))
@@ -137,7 +179,7 @@ class _Tester:
 
     def rows_needed(self, at: int, delta: float) -> float:
         units = self.units
-        high = units.high[at] + units.n * units.allowance[at]
+        high = (units.usual_high or units.high[at]) + units.n * units.allowance[at]
         return growth(units.mean[at], units.stderr[at] * _width(self.test, delta), high, units.n, delta)
 
 

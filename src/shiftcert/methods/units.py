@@ -18,7 +18,8 @@ class Units:
 
     A unit is the sum of one block mean from each sample, plus `offset`. It lies between `low` and `high`.
     A `ceiling` cuts the last sample's block means. The units' mean must be shown to lie below −`allowance`,
-    a safety margin that shrinks as 1/n.
+    a safety margin that shrinks as 1/n. Where the guarantee is asymptotic anyway, a sharp test takes
+    `usual_high`, or the largest unit if that is larger, in place of `high`.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Units:
         self.samples = [self._dealt(sample, index) for index, sample in enumerate(samples)]
         self.ceiling, self.slip = ceiling, ceiling.slip if ceiling else 0.0
         self.allowance = ceiling.refund(self.samples[-1].moments.mean) if ceiling else np.zeros(len(offset))
+        self.usual_high: float | None = None
 
     @cached_property
     def blocks(self) -> list[Ints]:
@@ -49,13 +51,26 @@ class Units:
             return sample
         return replace(sample, shares=1 / (self.n * (size + (self.blocks[index] < larger))))
 
-    def values(self, at: Ints) -> Floats:
-        units = np.repeat(self.offset[at, None], self.n, axis=1)
+    def values(self, at: Ints, first: int | None = None) -> Floats:
+        """Each candidate's units, or only the `first` few."""
+        units = np.repeat(self.offset[at, None], first or self.n, axis=1)
         for sample, blocks in zip(self.samples, self.blocks, strict=True):
-            scale = self.n / max(len(sample.rows), 1) if sample.shares is None else self.n * sample.shares
-            most = self.ceiling.level if self.ceiling and sample is self.samples[-1] else np.inf
-            for unit, terms in zip(units, sample.values(at), strict=True):
-                unit += np.minimum(np.bincount(blocks, terms * scale, self.n), most)
+            places = slice(None) if first is None else np.flatnonzero(blocks < first)
+            terms, blocks = sample.values(at, places), blocks[places]
+            if len(sample.rows) == self.n:
+                means = np.empty_like(units)
+                for mean, each in zip(means, terms, strict=True):
+                    mean[blocks] = each
+            else:
+                terms *= (
+                    self.n / len(sample.rows) if sample.shares is None else self.n * sample.shares[places]
+                )
+                means = np.array([np.bincount(blocks, each, units.shape[1]) for each in terms])
+            units += (
+                np.minimum(means, self.ceiling.level)
+                if self.ceiling and sample is self.samples[-1]
+                else means
+            )
         return units
 
     def total(self, of: Callable[[Sample], Floats]) -> Floats:

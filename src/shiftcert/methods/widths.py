@@ -22,6 +22,7 @@ class Widths:
         assert problem.weights.target is not None
         self.n_source, self.n_target = len(problem.source_rows.tested), len(problem.target_rows.tested)
         self.quantile, self.top = -ndtri(problem.delta), problem.source.high - problem.source.alpha
+        self.exact = problem.weights.origin == "given"
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
         self.margin = max(problem.settings.weight_margin, 1.005)
         at, losses = np.array([_boundary(problem, target, rows)]), target.losses
@@ -38,8 +39,10 @@ class Widths:
     def best_clip(self, least: float = 0.02) -> tuple[float, float]:
         """The c of at least `least`·sup z that has the smallest width, and that width."""
         clips = self.top * np.geomspace(least, 200, 50)
-        q, units = self.q(clips[:, None]), min(self.n_source, self.n_target)
-        widths = self._width(q, q.var(axis=1) / self.n_target, (clips + self.top) / units)
+        q, reach = self.q(clips[:, None]), (clips + self.top) / min(self.n_source, self.n_target)
+        if not self.exact:
+            reach = clips / self.n_source + self.top / self.n_target
+        widths = self._width(q, q.var(axis=1) / self.n_target, reach)
         widths += (1 - 1 / self.margin) * (q - self.guess).mean(axis=1)
         return float(clips[widths.argmin()]), float(widths.min())
 

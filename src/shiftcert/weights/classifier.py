@@ -13,6 +13,8 @@ from shiftcert.weights.sample import Pair
 from shiftcert.weights.stack import stacked_log_odds
 from shiftcert.weights.terms import Task, choose_terms
 
+MAX_REGIONS = 20
+LAST_STEP = 12
 STEP = 2
 """A step of the calibration holds this many source rows, times the cube root of their number."""
 TILT_RIDGE = 150.0
@@ -26,7 +28,7 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     design, settings = pair.design, pair.settings
     covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
     rows = np.flatnonzero(covered)
-    regions = [np.bincount(region, minlength=design.n_rows).astype(float) for region in overlap.thin]
+    regions = [(overlap.thin == region).astype(float) for region in np.unique(overlap.thin)[1:][:MAX_REGIONS]]
     task = Task(design, rows, (rows >= design.n_source).astype(float), pair.folds, regions)
     terms = choose_terms(task)
     if learner is None:
@@ -35,7 +37,8 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
         log_odds = logit(pair.cross_fit(learner, rows, task.response, []))
     weights = np.full(design.n_rows, np.inf)
     weights[rows] = calibrated_odds(log_odds[rows], rows >= design.n_source)
-    return balanced(weights, terms.values, design), design.columns[terms.promising[0]].name
+    strongest = next(name for index in terms.promising if (name := design.columns[index].name))
+    return balanced(weights, terms.values, [*terms.groups[::-1], overlap.thin], design), strongest
 
 
 def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
@@ -46,7 +49,13 @@ def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
     """
     sources = np.sort(score[~is_target])
     size = max(round(len(sources) ** (1 / 3) * STEP), 1)
-    edges = np.unique(sources[: -size or None][::-size])
+    # Large weights matter most, so the steps halve toward the top.
+    counts = (
+        np.minimum(LAST_STEP * 2.0 ** np.arange(len(sources) // size + 10).clip(0, 20), size)
+        .cumsum()
+        .astype(int)
+    )
+    edges = np.unique(sources[::-1][counts[counts < len(sources)]])
     step = np.searchsorted(edges, score)
     beyond, last = score > sources[-1], step == step[~is_target].max()
     per_source = np.count_nonzero(last & is_target & ~beyond) / np.count_nonzero(last & ~is_target)
@@ -57,8 +66,8 @@ def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
     return np.where(counted, (chance / (1 - chance))[step], np.inf)
 
 
-def balanced(weights: Floats, terms: Floats, design: Design) -> Floats:
-    """Tilt the weights until the weighted source matches the covered target in the mean of every term.
+def balanced(weights: Floats, terms: Floats, groupings: list[Ints], design: Design) -> Floats:
+    """Tilt the weights until the weighted source matches the covered target in every term and group.
 
     A regularised classifier undershoots a shift that is spread over many columns, and that bias does not
     average out. Balancing removes it, and it needs no held-out rows, since it sees no labels.
@@ -71,20 +80,15 @@ def balanced(weights: Floats, terms: Floats, design: Design) -> Floats:
     penalty = np.append(1e-6, np.full(len(terms) - 1, TILT_RIDGE))
     beta = fit_tilt(terms[:, :n_source], weights[:n_source], predict(mass, terms[:, n_source:].T), penalty)
     weights *= np.exp(predict(beta, terms).clip(-50, 50))
-    for column in design.many_levelled:
-        weights *= _level_factors(column.ranks, weights[:n_source], mass)
+    for groups in groupings:
+        weights *= _group_factors(groups, weights[:n_source], mass)
     # The tilt was fitted on source rows, so it says nothing about weights above theirs.
     weights[finite] = np.minimum(weights[finite], weights[:n_source].max())
     return weights * (mass.sum() / weights[:n_source].sum())
 
 
-def _level_factors(levels: Ints, weights: Floats, mass: Floats) -> Floats:
-    """Balance each level of a column with too many for terms, as far as the levels differ beyond chance."""
-    n_source, size = len(weights), levels.max() + 1
-    has, wants = np.bincount(levels[:n_source], weights, size), np.bincount(levels[n_source:], mass, size)
-    noise = np.sum(weights**2) + np.sum(mass**2)
-    excess = np.sum((wants - has) ** 2 / (wants + has + 1e-300)) / (
-        noise / weights.sum() * np.count_nonzero(has) / 2
-    )
-    prior = np.clip(1 / max(excess - 1, 1e-3), 0.25, None)
-    return ((wants + prior) / (has + prior))[levels]
+def _group_factors(groups: Ints, weights: Floats, mass: Floats) -> Floats:
+    """For each row, the target's mass in its group over the weighted source's, give or take half a row."""
+    n_source, size = len(weights), groups.max() + 1
+    has, wants = np.bincount(groups[:n_source], weights, size), np.bincount(groups[n_source:], mass, size)
+    return ((wants + 0.5) / (has + 0.5))[groups]

@@ -20,6 +20,7 @@ class Column:
     """Each row's place among the distinct values: numbers by size, categories by frequency, missing last."""
 
     name: str
+    """Empty for a column that is derived from others."""
     ranks: Ints
     counts: Ints
     categorical: bool
@@ -82,10 +83,23 @@ class Design:
             (term - term @ column.counts / self.n_rows).astype(np.float32).take(column.ranks, out=row)
         return values, np.array([index for index, _ in terms], dtype=np.intp)
 
-    @property
-    def many_levelled(self) -> list[Column]:
-        """The columns with more levels than have terms."""
-        return [column for column in self.columns if column.categorical and len(column.counts) > MAX_LEVELS]
+    def numeric(self, most: int) -> Floats:
+        """The normal scores of up to `most` of the user's columns that have many values."""
+        linear, owner = self.linear
+        first = np.flatnonzero(np.diff(owner, prepend=-1))
+        columns = (self.columns[index] for index in owner[first])
+        return linear[
+            first[[bool(c.name) and not c.categorical and len(c.counts) > COARSE for c in columns]][:most]
+        ]
+
+    def telling_apart(self, rows: Ints) -> list[str]:
+        """The names of the columns in which these rows differ most from all rows, in place or in spread."""
+        linear, owner = self.linear
+        part, whole = linear[:, rows[:: 1 + len(rows) // 2000]], linear[:, :: 1 + self.n_rows // 2000]
+        gaps = np.abs(part.mean(axis=1)) + np.abs(part.std(axis=1) - whole.std(axis=1))
+        gaps *= [bool(self.columns[index].name) for index in owner]
+        found = owner[np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps > gaps.max(initial=0) / 2)]]
+        return list(dict.fromkeys(self.columns[index].name for index in found))[:5]
 
     def for_trees(self, indices: Ints, rows: Ints) -> list[Floats]:
         """Columns cut into at most 64 ordered steps, with missing as a step of its own."""

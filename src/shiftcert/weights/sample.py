@@ -12,6 +12,7 @@ from shiftcert._random import stream
 from shiftcert.data import Categories, Features, Table, shared_features
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings
+from shiftcert.weights.derived import with_summaries
 from shiftcert.weights.design import Design
 
 
@@ -37,7 +38,7 @@ class Pair:
 
     @cached_property
     def design(self) -> Design:
-        return Design.of(self.features)
+        return with_summaries(Design.of(self.features))
 
     @cached_property
     def folds(self) -> Ints:

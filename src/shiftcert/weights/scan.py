@@ -16,7 +16,7 @@ from shiftcert.weights.design import COARSE, Column
 
 THIN = 0.4
 """Only boxes with less than this share of their expected source rows count."""
-MAX_PAIRED, MAX_FINE, MAX_TRIPLED = 60, 16, 12
+MAX_PAIRED, MAX_FINE, MAX_TRIPLED = 100, 16, 12
 SEEDS = 4
 GRID_ROWS = 200_000
 
@@ -54,7 +54,7 @@ class Scan:
         return rows
 
     def set_aside(self, rows: Ints) -> None:
-        self.rows = np.setdiff1d(self.rows, rows, assume_unique=True)
+        self.rows = self.rows[np.isin(self.rows, rows, invert=True, kind="table")]
 
     def boxes(self) -> list[Box]:
         """The most surprising stretch of each column, and the best boxes in two and in three."""
@@ -73,13 +73,17 @@ class Scan:
         posts = np.concatenate([[0], np.flatnonzero(tallies[1]), [size + 1]])
         tallies = tallies.cumsum(axis=1)
         after, before = tallies[:, posts[:-1]], tallies[:, posts[1:] - 1]
-        best = Box(sides | {index: (0, size)})
-        for skipped in (k for k in (0, 1, 2, 4, 8, 16, 32, 64) if k < len(posts) - 1):
+        best, first, last = 0.0, 0, len(posts) - 2
+        for skipped in (k for k in (0, 1, 2, 4, 8, 16, 48, 160, 640) if k < len(posts) - 1):
             found = surprise(*(before[:, skipped:] - after[:, : after.shape[1] - skipped]))
-            if found[at := found.argmax()] > best.surprise:
-                side = (int(posts[at]), int(posts[at + skipped + 1]) - 1)
-                best = Box(sides | {index: side}, float(found[at]), skipped == 0)
-        return best
+            if found.max() > best:
+                best, first, last = found.max(), int(found.argmax()), int(found.argmax()) + skipped
+        if best > 0 and last > first:
+            last = first + int(surprise(*(before[:, first:] - after[:, [first]])).argmax())
+            found = surprise(*(before[:, [last]] - after[:, : last + 1]))
+            best, first = found.max(), int(found.argmax())
+        side = (int(posts[first]), int(posts[last + 1]) - 1)
+        return Box(sides | {index: side}, float(best), bool(best > 0 and first == last))
 
     def _polish(self, sides: Sides) -> Box:
         """Move each column's two edges in turn, with the others held."""
@@ -126,10 +130,22 @@ class Scan:
         return np.array([number.T, counts[1].T, expected.T], dtype=np.float32)
 
 
-def _windows(tallies: Floats, axis: int) -> tuple[Floats, list[tuple[int, int]]]:
+def best_window(candidates: Floats, is_source: Bools, chance: Floats) -> int:
+    """Which of these would-be columns has the most surprising short stretch."""
+    size, n_source, found = 256, int(is_source.sum()), []
+    for values in candidates:
+        z = (values - values.mean()) / (values.std() + 1e-6)
+        bins = (size / 2 * (1 + z / np.sqrt(2 + z * z))).astype(np.intp)
+        found.append(
+            [np.bincount(b, w, size + 1) for b, w in ((bins, None), (bins[:n_source], None), (bins, chance))]
+        )
+    return int(surprise(*_windows(np.transpose(found, (1, 2, 0)), 1, 32)[0]).max(axis=0).argmax())
+
+
+def _windows(tallies: Floats, axis: int, widest: int = 8) -> tuple[Floats, list[tuple[int, int]]]:
     """Sums over every run of 1, 2, 4, ... bins along an axis, and each run's first and end bin."""
     size, sums, widths = tallies.shape[axis], [np.moveaxis(tallies, axis, 0)], [1]
-    while 2 * widths[-1] < min(size, COARSE):
+    while 2 * widths[-1] < min(size, widest + 1):
         sums.append(sums[-1][: -widths[-1]] + sums[-1][widths[-1] :])
         widths.append(2 * widths[-1])
     spans = [(first, first + width) for width in widths for first in range(size - width + 1)]

@@ -20,7 +20,7 @@ def stacked_log_odds(task: Task, terms: Terms, seed: int, n_jobs: int | None = N
     """Every row's log-odds: the members' out-of-fold predictions, mixed by a logistic regression.
 
     The members are the logistic model, boosting on all promising columns and on the best few, and an effect
-    for each level of a column with very many. A booster that adds nothing on the first fold is dropped.
+    for each group of a grouping that matters. A booster that adds nothing on the first fold is dropped.
     """
     held_out = [np.flatnonzero(task.folds == fold) for fold in np.unique(task.folds)]
     widths = sorted({min(len(terms.promising), most) for most in (FOCUS, MAX_BOOSTED)})
@@ -59,12 +59,12 @@ def _members(task: Task, terms: Terms, widths: list[int], seed: int, held_out: I
     steps = [np.round(4 * smooth), *task.design.for_trees(terms.promising[: max(widths, default=0)], both)]
     members += [_boost(np.array(steps[: 1 + width]).T, response, seed) for width in widths]
     chance = expit(smooth[: len(rows)])
-    for column in task.design.many_levelled:
-        levels, size = column.ranks[rows], len(column.counts)
-        effect = np.bincount(levels, response - chance, size) / (
-            np.bincount(levels, chance * (1 - chance), size) + 1
+    for groups in terms.groups:
+        pull, noise = (
+            np.bincount(groups[rows], part, groups.max() + 1)
+            for part in (response - chance, chance * (1 - chance))
         )
-        members.append(members[0] + effect[column.ranks[held_out]])
+        members.append(members[0] + (pull / (noise + 1))[groups[held_out]])
     return np.array(members)
 
 

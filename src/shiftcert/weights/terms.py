@@ -6,12 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert.weights.derived import MAX_NUMERIC
 from shiftcert.weights.design import COARSE, Design
+from shiftcert.weights.groupings import dispersion, groupings
 from shiftcert.weights.logistic import expit, fit_logistic, gram, logit, predict
 
-MAX_PRODUCTS = 12
+PRODUCTS = 12
+"""The most products of each order, until there are rows enough for more."""
 MAX_TRIPLED = 20
 MAX_BENDS = 8
+MAX_GROUPINGS, DISPERSED = 3, 4.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Terms:
     penalty: Floats
     coefficients: Floats
     promising: Ints
+    groups: list[Ints]
+    """Groupings of the rows whose groups still differ after the logistic model."""
 
 
 def choose_terms(task: Task) -> Terms:
@@ -53,13 +59,25 @@ def choose_terms(task: Task) -> Terms:
     promise = np.zeros(len(task.design.columns))
     np.maximum.at(promise, owner, signal)
     extra = _bends(task, residual, variance, promise) + _products(task, residual, variance, promise)
+    extra += _axes(task, residual, variance)
     values = np.vstack([values, *extra], dtype=np.float32)
     penalty[len(head) :] = _ridge(beta[len(head) :], signal)
     penalty = np.append(penalty, np.full(len(extra), 2.0))
     beta = fit_logistic(
         values.take(task.rows, axis=1), task.response, penalty, start=np.pad(beta, (0, len(extra)))
     )
-    return Terms(values, penalty, beta, np.argsort(-promise, kind="stable"))
+    promising = np.argsort(-promise, kind="stable")
+    chance = expit(predict(beta, values)[task.rows])
+    return Terms(values, penalty, beta, promising, _dispersed(task, promising, chance))
+
+
+def _dispersed(task: Task, promising: Ints, chance: Floats) -> list[Ints]:
+    residual, variance = task.response - chance, chance * (1 - chance)
+    best: list[tuple[float, Ints]] = []
+    for groups in groupings([task.design.columns[index] for index in promising]):
+        if (found := dispersion(groups.take(task.rows), residual, variance)) > DISPERSED:
+            best = sorted([*best, (found, groups)], key=lambda pair: -pair[0])[:MAX_GROUPINGS]
+    return [groups for _, groups in best]
 
 
 def _ridge(beta: Floats, signal: Floats) -> Floats:
@@ -88,6 +106,27 @@ def _bends(task: Task, residual: Floats, variance: Floats, promise: Floats) -> l
     return [np.abs(4 * (c.quantiles - knot)).astype(np.float32).take(c.ranks) for c in bent for knot in knots]
 
 
+def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
+    """Distance along a direction in which the spread has changed, though no one product shows it.
+
+    By chance alone, the eigenvalues of Σ residual·x·xᵀ stay within 2·√(d·Σ variance) (Wigner).
+    """
+    numeric = task.design.numeric(MAX_NUMERIC)
+    if len(numeric) < 3:
+        return []
+    seen = numeric.take(task.rows, axis=1)
+    scales, axes = np.linalg.eigh(gram(seen, variance) / (variance.sum() + 1e-9))
+    whiten = axes[:, scales > 0.05] / np.sqrt(scales[scales > 0.05])
+    sizes, axes = np.linalg.eigh(whiten.T @ gram(seen, residual) @ whiten)
+    edge = 1.3 * 2 * np.sqrt((len(sizes) + 2) * (variance.sum() + 10))
+    along = [
+        predict(whiten @ axes[:, at], numeric)
+        for at in np.argsort(-np.abs(sizes))[:3]
+        if abs(sizes[at]) > edge
+    ]
+    return [term for each in along for term in (np.abs(each), np.minimum(np.abs(each), 1))]
+
+
 def _products(task: Task, residual: Floats, variance: Floats, promise: Floats) -> list[Floats]:
     """The products of two or three terms whose score statistics stand out among all such products."""
     linear, owner = task.design.linear
@@ -104,7 +143,9 @@ def _products(task: Task, residual: Floats, variance: Floats, promise: Floats) -
         triples[first, first + 1 :, first + 1 :] = scores(seen[few[first + 1 :]], seen[term])
     products = []
     for statistic, terms in ((scores(seen, 1.0), np.arange(len(linear))), (triples, few)):
-        for at in np.argsort(-statistic, axis=None, kind="stable")[:MAX_PRODUCTS]:
+        for at in np.argsort(-statistic, axis=None, kind="stable")[
+            : int(np.clip(variance.sum() / 100, PRODUCTS, 60))
+        ]:
             if statistic.flat[at] > 2 * np.log(statistic.size) + 2:
                 factors = terms[list(np.unravel_index(at, statistic.shape))]
                 np.maximum.at(promise, owner[factors], statistic.flat[at])
