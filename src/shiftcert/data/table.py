@@ -181,9 +181,12 @@ def _digest(column: Column) -> bytes:
         return hashlib.sha256(
             json.dumps(values.levels).encode() + values.codes.astype("<i4").tobytes()
         ).digest()
-    plain = np.add(values, 0.0).astype("<f8", copy=False)  # One bit pattern for zero, and one for NaN.
-    plain[np.isnan(plain)] = np.nan
-    return hashlib.sha256(plain.data).digest()
+    digest = hashlib.sha256()
+    for piece in np.array_split(values, 1 + len(values) // 2**15):
+        plain = np.add(piece, 0.0).astype("<f8", copy=False)  # One bit pattern for zero, and one for NaN.
+        plain[np.isnan(plain)] = np.nan
+        digest.update(plain.data)
+    return digest.digest()
 
 
 def store_arrays(

@@ -28,7 +28,7 @@ def plain_evidence(problem: Problem, rows: Ints, approximations: tuple[str, ...]
 
 
 def _counted(problem: Problem, sample: Sample, charge: Floats, approximations: tuple[str, ...]) -> Evidence:
-    losses, moments, n = problem.source, sample.moments, len(sample.rows)
+    losses, moments, n = problem.source, sample.merged(problem.source.kinds()).moments, len(sample.rows)
     span, gap = losses.high - losses.low, losses.alpha - losses.low
     # These are sums of whole numbers in double precision, so rounding restores them exactly.
     trials = np.rint(n * moments.mass)

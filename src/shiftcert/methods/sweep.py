@@ -1,7 +1,7 @@
 """Sums over rows for every candidate at once, without a rows × candidates array."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ Terms = Callable[[Rows, Ints], tuple[Block, Block]]
 
 def pieces(rows: Ints, candidates: int) -> Iterator[tuple[slice, Rows]]:
     """Places in `rows`, which is sorted, and the rows there: as a slice if they are consecutive."""
-    size = int(np.clip(CELLS // candidates, 64, 8192))
+    size = min(max(CELLS // candidates, 64), 8192)
     for start in range(0, len(rows), size):
         part = rows[start : start + size]
         whole = part[-1] - part[0] == len(part) - 1
@@ -47,16 +47,33 @@ class Sample:
     shares: Floats | None = None
     """What each row counts for in a mean, if not all count alike. They sum to 1."""
 
-    def values(self, at: Ints) -> Floats:
-        """The terms of E z as a candidates × rows array."""
-        found = np.empty((len(at), len(self.rows)))
-        for place, rows in pieces(self.rows, len(at)):
+    @property
+    def stepwise(self) -> bool:
+        return self.cuts is not None and self.candidates > 2
+
+    def merged(self, kinds: Ints | None) -> "Sample":
+        """A sample with the same moments, in which one row stands for all of its kind."""
+        if kinds is None or len(self.rows) < 20 * self.candidates:
+            return self
+        counts = np.bincount(own := kinds if len(kinds) == len(self.rows) else kinds[self.rows])
+        examples = np.empty(len(counts), dtype=np.intp)
+        examples[own] = self.rows
+        rows = np.sort(examples[counts > 0])
+        return replace(self, rows=rows, shares=counts[kinds[rows]] / len(own))
+
+    def values(self, at: Ints, places: Rows = slice(None)) -> Floats:
+        """The terms of E z as a candidates × rows array, for the rows at these sorted places."""
+        if self.stepwise:
+            cuts, (before, after), _ = self._steps
+            return np.where(at[:, None] < cuts[places], before[places], after[places])
+        found = np.empty((len(at), len(chosen := self.rows[places])))
+        for place, rows in pieces(chosen, len(at)):
             found[:, place] = self.terms(rows, at)[0]
         return found
 
     @cached_property
     def moments(self) -> Moments:
-        sums = self._dense() if self.cuts is None or self.candidates <= 2 else self._running(self.cuts)
+        sums = self._steps[2] if self.stepwise else self._dense()
         return Moments(*(sums / max(len(self.rows), 1) if self.shares is None else sums))
 
     def _dense(self) -> Floats:
@@ -70,15 +87,19 @@ class Sample:
                 )
         return sums
 
-    def _running(self, cuts: Ints) -> Floats:
-        """The first candidate shows each row's terms before its cut, and the last shows them after."""
+    @cached_property
+    def _steps(self) -> tuple[Ints, Floats, Floats]:
+        """Each row's cut, its terms before and after it, and the sums, all from the two end candidates."""
+        assert self.cuts is not None
         ends, size = np.array([0, self.candidates - 1]), self.candidates + 1
+        cuts, values = np.empty(len(self.rows), dtype=np.int32), np.empty((2, len(self.rows)))
         by_cut = np.zeros((3, 2, size))
         for place, rows in pieces(self.rows, 2):
-            where, shares = cuts[rows], 1.0 if self.shares is None else self.shares[place]
-            value, mass = self.terms(rows, ends)
-            shared = np.multiply(value, shares)
-            for totals, part in zip(by_cut, (shared, shared * value, np.multiply(mass, shares)), strict=True):
+            where, (value, mass) = self.cuts[rows], self.terms(rows, ends)
+            cuts[place], values[:, place] = where, value
+            shared, mass = (x if self.shares is None else x * self.shares[place] for x in (value, mass))
+            for totals, part in zip(by_cut, (shared, shared * value, mass), strict=True):
                 for total, side in zip(totals, np.broadcast_to(part, (2, len(where))), strict=True):
                     total += np.bincount(where, side, size)
-        return by_cut[:, 0, :0:-1].cumsum(axis=1)[:, ::-1] + by_cut[:, 1, :-1].cumsum(axis=1)
+        sums = by_cut[:, 0, :0:-1].cumsum(axis=1)[:, ::-1] + by_cut[:, 1, :-1].cumsum(axis=1)
+        return cuts, values, sums

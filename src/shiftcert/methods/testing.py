@@ -157,7 +157,7 @@ class _Tester:
         return bounds
 
     def _alike(self, at: Ints, most: int) -> list[Ints]:
-        """Runs of at most so many candidates that have the same bounds and level, so that one call tests all."""
+        """Runs of at most so many candidates with the same bounds and level, which one call can test."""
         told = np.column_stack([self.units.low, self.units.high, self.units.allowance])[at]
         starts = (told != np.roll(told, 1, axis=0)).any(axis=1)
         starts[::most] = True

@@ -52,6 +52,10 @@ class Losses(ABC):
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         """z and 1{event}, which need labels."""
 
+    def kinds(self) -> Ints | None:
+        """A small number for each row, such that rows with the same one have the same `observed`."""
+        return None
+
     def worst(self, rows: Rows, at: Ints) -> Block:
         """The largest z that any label could give."""
         return self.high - self.alpha
@@ -144,4 +148,9 @@ def class_columns(table: Table, pattern: str, argument: str) -> dict[str, str]:
 
 def count_from(values: Floats, grid: Floats, weights: Floats | None = None) -> Floats:
     """For each threshold, the number or the weight of the values at or above it."""
-    return np.bincount(locate(grid, values), weights, len(grid) + 1)[:0:-1].cumsum()[::-1].astype(float)
+    return count_before(locate(grid, values), len(grid), weights)
+
+
+def count_before(cuts: Ints, candidates: int, weights: Floats | None = None) -> Floats:
+    """For each candidate, the number or the weight of the rows for which it comes before the cut."""
+    return np.bincount(cuts, weights, candidates + 1)[:0:-1].cumsum()[::-1].astype(float)

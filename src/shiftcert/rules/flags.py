@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert.data import Table, binary_labels
-from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, count_from
+from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, count_before
 from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import EVERY, Constraint
 
@@ -20,10 +20,13 @@ class FlagLosses(Losses):
 
     def __init__(self, constraint: Constraint, scored: "ScoredFlags", grid: Floats) -> None:
         super().__init__(constraint)
-        self.scored, self.cuts = scored, locate(grid, scored.scores)
+        self.scored, self.cuts = scored, scored.cuts(grid)
         self.event = np.array(constraint.risk.event, dtype=float)
         self.z = (np.array(constraint.risk.loss) - self.alpha) * self.event
         self.conditional = constraint.risk.event != EVERY
+
+    def kinds(self) -> Ints:
+        return 2 * self.cuts + self.scored.truth
 
     def _flagged(self, rows: Rows, at: Ints) -> Ints:
         return (at[:, None] < self.cuts[rows]).astype(np.intp)
@@ -61,6 +64,13 @@ class ScoredFlags(Scored):
     def __init__(self, scores: Floats, positive: Bools | None, probabilities: bool) -> None:
         self.scores, self.probabilities = scores, probabilities
         self.truth = np.empty(0, dtype=bool) if positive is None else positive
+        self._located: tuple[Floats, Ints] | None = None
+
+    def cuts(self, grid: Floats) -> Ints:
+        """For each row, how many candidates flag it. Every risk, group and price asks about the same grid."""
+        if self._located is None or self._located[0] is not grid:
+            self._located = grid, locate(grid, self.scores)
+        return self._located[1]
 
     def landmarks(self, rows: Rows) -> Floats:
         return self.scores[rows]
@@ -69,7 +79,7 @@ class ScoredFlags(Scored):
         return FlagLosses(constraint, self, grid)
 
     def cost(self, grid: Floats) -> Floats:
-        return count_from(self.scores, grid) / len(self.scores)
+        return count_before(self.cuts(grid), len(grid)) / len(self.scores)
 
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         return grid > self.scores.max() if constraint.risk.safe == "high" else grid <= self.scores.min()

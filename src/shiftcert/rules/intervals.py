@@ -8,6 +8,7 @@ import numpy as np
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.data import Table
 from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
+from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import Constraint
 
 
@@ -18,7 +19,10 @@ class IntervalLosses(Losses):
 
     def __init__(self, constraint: Constraint, residuals: Floats, grid: Floats) -> None:
         super().__init__(constraint)
-        self.cuts = np.searchsorted(grid, residuals)
+        self.cuts = len(grid) - locate(-grid[::-1], -residuals)
+
+    def kinds(self) -> Ints:
+        return self.cuts
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return (at[:, None] < self.cuts[rows]) - self.alpha, 1.0

@@ -15,10 +15,15 @@ from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import AT_MOST, Constraint
 
 CELLS_AT_ONCE = 1 << 18
+FEW = 3
+"""With so few thresholds, comparing each with every score is quicker than a search."""
 
 
 def share_below(scores: Floats, mass: Floats, thresholds: Floats) -> Floats:
     """For each threshold and row, the share of the row's mass on classes that score below the threshold."""
+    if len(thresholds) <= FEW:
+        below = np.array([np.einsum("ij,ij->i", mass, scores < each, dtype=float) for each in thresholds])
+        return below / np.maximum(mass.sum(axis=1, dtype=float), np.finfo(float).tiny)
     order = np.argsort(thresholds)
     size, shares = len(order) + 1, np.empty((len(order), len(scores)))
     bins = locate(thresholds[order], scores) + size * np.arange(len(scores))[:, None]
@@ -35,6 +40,9 @@ class SetLosses(Losses):
         self.scored, self.grid = scored, grid
         if not scored.multilabel:
             self.cuts = locate(grid, scored.landmarks(slice(len(scored.truth))))
+
+    def kinds(self) -> Ints | None:
+        return self.cuts
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         assert self.cuts is not None

@@ -38,6 +38,7 @@ def wsr(
     permutations: int = 1,
     rng: np.random.Generator | None = None,
     stop_below: float = 0.0,
+    horizon: int | None = None,
 ) -> FloatOrFloats:
     """The Waudby-Smith–Ramdas p-value for values in [lower, upper].
 
@@ -53,6 +54,8 @@ def wsr(
         rng: Shuffles the values. Without it they are read as given, so their order must be random already.
         stop_below: Stop reading a candidate once its p-value is this small. The result is then an upper
             bound on the full p-value, and at most `stop_below`.
+        horizon: The n that the bets are tuned for, if the values are only the first of so many. The result is
+            then an upper bound on the p-value of them all.
 
     >>> wsr([0, 0, 0, 1] * 100, 0.35) < 0.05
     True
@@ -66,7 +69,7 @@ def wsr(
 
     def play(stop: float) -> tuple[Floats, Floats]:
         dealt = losses if rng is None else losses.take(rng.permutation(losses.shape[-1]), axis=-1)
-        return _log_capital(dealt, alpha, _TWO_SIDED, delta, stop)
+        return _log_capital(dealt, alpha, _TWO_SIDED, delta, stop, horizon)
 
     if permutations == 1:
         return unwrap(np.exp(-play(stop_below)[0]))
@@ -78,12 +81,18 @@ def wsr(
 
 
 def betting(
-    values: ArrayLike, level: float, upper: float = 1.0, *, delta: float = 0.05, stop_below: float = 0.0
+    values: ArrayLike,
+    level: float,
+    upper: float = 1.0,
+    *,
+    delta: float = 0.05,
+    stop_below: float = 0.0,
+    horizon: int | None = None,
 ) -> FloatOrFloats:
     """The one-sided form of `wsr`, for values that are at most `upper` and have no lower bound.
 
     p = 1 / max_i Π_{j≤i} (1 − ν_j·(x_j − level)), with ν_j = min(0.9/(upper − level), √(2·log(1/δ)/(n·σ̂²))).
-    The values are read as given, so their order must be random. `delta` and `stop_below` are as in `wsr`.
+    The values are read as given, so their order must be random. The options are as in `wsr`.
     Source: Waudby-Smith and Ramdas (2024), by way of Almeida et al., Theorem 8.
 
     >>> betting([-3, 0, 0, 1] * 100, 0.0) < 0.05
@@ -96,11 +105,11 @@ def betting(
         return unwrap((array >= level).all(axis=-1))
     with np.errstate(over="ignore"):  # raising a value can only cost capital, and keeps its square finite
         scaled = np.maximum((array - upper) / (upper - level), -1e140)
-    return unwrap(np.exp(-_log_capital(scaled, -1.0, _ONE_SIDED, delta, stop_below)[0]))
+    return unwrap(np.exp(-_log_capital(scaled, -1.0, _ONE_SIDED, delta, stop_below, horizon)[0]))
 
 
 def _log_capital(
-    values: Floats, level: float, strategy: _Strategy, delta: float, stop_below: float
+    values: Floats, level: float, strategy: _Strategy, delta: float, stop_below: float, horizon: int | None
 ) -> tuple[Floats, Floats]:
     """Each candidate's highest and last log capital. It leaves the game once 1/capital ≤ `stop_below`."""
     rows = np.atleast_2d(values)
@@ -118,7 +127,7 @@ def _log_capital(
         before = np.concatenate([variance[playing, None], after[:, :-1]], axis=1)
         variance[playing] = after[:, -1]
         with np.errstate(divide="ignore", over="ignore"):  # all can be staked, and lost
-            bets = np.minimum(np.sqrt(-2 * math.log(delta) / n / before), strategy.cap)
+            bets = np.minimum(np.sqrt(-2 * math.log(delta) / (horizon or n) / before), strategy.cap)
             path = _accumulate(np.log(1 + bets * (level - x)), capital, playing)
         peak[playing] = np.maximum(peak[playing], path.max(axis=1))
         playing, start = playing[peak[playing] <= goal + 1e-12], stop

@@ -26,7 +26,7 @@ SHOWN_FEATURES = 20
 
 
 def numbers(values: Floats) -> Numbers:
-    return tuple(None if value != value else value for value in values.tolist())
+    return tuple(np.where(np.isnan(values), np.array(None), values).tolist())
 
 
 def risk_results(finding: Finding) -> list[RiskResult]:
@@ -91,9 +91,9 @@ def prices(job: Job, weights: Weights, grid: Floats) -> tuple[Price, ...]:
     """The rule's own price, on the target's rows if there are any, and for flags the weighted recall."""
     found = [Price(job.rule.price, numbers((job.target or job.source).scored.cost(grid)))]
     scored = job.source.scored
-    if job.rule.kind == "flag" and (total := weights.source[scored.truth].sum()) > 0:
-        caught = count_from(scored.scores[scored.truth], grid, weights.source[scored.truth])
-        found.append(Price("estimated recall", numbers(caught / total)))
+    if job.rule.kind == "flag" and (mass := weights.source.compress(scored.truth)).any():
+        caught = count_from(scored.scores.compress(scored.truth), grid, mass)
+        found.append(Price("estimated recall", numbers(caught / mass.sum())))
     return tuple(found)
 
 
