@@ -18,7 +18,8 @@ THIN = 0.4
 """Only boxes with less than this share of their expected source rows count."""
 MAX_PAIRED, MAX_FINE, MAX_TRIPLED = 100, 16, 12
 SEEDS = 4
-GRID_ROWS = 200_000
+GRID_ROWS = 5_000
+"""The coarse search needs only about this many rows of the smaller table."""
 
 Sides = dict[int, tuple[int, int]]
 """For each column of a box, its first rank and the rank after its last."""
@@ -113,7 +114,8 @@ class Scan:
 
     def _tally(self, groups: list[tuple[int, ...]], bins: dict[int, Ints], size: int) -> Floats:
         """Rows, source rows and expected source rows, by cell and by group of columns."""
-        rows = self.rows[:: 1 + len(self.rows) // GRID_ROWS]
+        sources = int(self.is_source.sum())
+        rows = self.rows[:: max(min(sources, len(self.is_source) - sources) // GRID_ROWS, 1)]
         codes = {index: each.take(self.columns[index].ranks.take(rows)) for index, each in bins.items()}
         n_source, cells = int(self.is_source.take(rows).sum()), size ** len(groups[0])
         # One weighted count carries both the number of rows, in its high digits, and their summed chance.

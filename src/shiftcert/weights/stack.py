@@ -82,7 +82,7 @@ def _boost(steps: Floats, response: Floats, seed: int) -> Floats:
     common = label == (label.mean() > 0.5)
     keep = min(1.0, 3 * rarer / (n - rarer))
     rows = np.flatnonzero(~common | (rng.random(n) < keep))
-    size = int(np.clip(np.sqrt(rarer) / 2, 10, 100))
+    size = int(np.clip(1.5 * np.cbrt(rarer), 10, 100))
     model = HistGradientBoostingClassifier(
         max_iter=size,
         learning_rate=0.3,
