@@ -47,7 +47,7 @@ def default_grid(
         if focus != (0, 1):
             angles = np.append(angles[::4], np.linspace(first, last, size - size // 4))
         place = np.sin(angles) ** 2 * (len(ordered) - 1)
-        below = ordered[place.astype(int)]
+        below = np.minimum(ordered[place.astype(int)], distinct[-2:][0])
         above = distinct[np.minimum(np.searchsorted(distinct, below) + 1, len(distinct) - 1)]
         inner = _between(below, above, 0.5 if complete else place % 1)
     beyond = _beyond(distinct, 1 if complete else max(size // 20, 1))

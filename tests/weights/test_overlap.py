@@ -1,0 +1,83 @@
+"""The overlap check finds holes, names their columns, and leaves smooth shifts alone."""
+
+import numpy as np
+import pytest
+
+import shiftcert
+from shiftcert.weights.design import Column
+from shiftcert.weights.scan import THIN, Scan
+
+
+def rows(rng, n, hole=None):
+    x = rng.normal(size=(5, n))
+    x = x if hole is None else x[:, ~hole(x)]
+    return dict(zip("abcde", x, strict=True))
+
+
+HOLES = {
+    "band": (lambda x: np.abs(x[1] - 0.5) < 0.06, {"b"}),
+    "tail": (lambda x: x[2] < -1.7, {"c"}),
+    "box": (lambda x: np.abs(x[3:]).max(axis=0) < 0.27, {"d", "e"}),
+    "cube": (lambda x: (x[:3] > 0.35).all(axis=0), {"a", "b", "c"}),
+}
+
+
+@pytest.mark.parametrize("name", HOLES)
+def test_a_hole_is_found(name):
+    (hole, columns), rng = HOLES[name], np.random.default_rng(0)
+    source, target = rows(rng, 3000, hole), rows(rng, 6000)
+    found = shiftcert.estimate_weights(source, target)
+    inside = hole(np.array(list(target.values())))
+    assert np.isinf(found.target[inside]).mean() > 0.7
+    assert found.uncovered < 1.4 * inside.mean()
+    assert set(found.columns) == columns
+    assert found.source.mean() == pytest.approx(1 - found.uncovered)
+
+
+def test_a_hole_with_a_rough_edge_is_charged_for_or_weighed():
+    def hole(x):
+        return np.abs(x[0] + x[4]) < 0.08
+
+    rng = np.random.default_rng(0)
+    source, target = rows(rng, 3000, hole), rows(rng, 6000)
+    found, inside = shiftcert.estimate_weights(source, target), hole(np.array(list(target.values())))
+    assert np.median(found.target[inside]) > 10
+    assert found.hidden > inside.mean() / 3
+
+
+def test_a_smooth_shift_is_weighed_and_not_taken_for_a_hole():
+    rng = np.random.default_rng(1)
+    source, target = rows(rng, 3000), rows(rng, 6000)
+    target["a"] += 0.5
+    found = shiftcert.estimate_weights(source, target)
+    assert found.uncovered < 0.01
+    assert np.corrcoef(found.source, np.exp(0.5 * source["a"]))[0, 1] > 0.85
+    assert np.average(source["a"], weights=found.source) == pytest.approx(target["a"].mean(), abs=0.03)
+
+
+def test_rare_categories_are_a_hole_only_beyond_what_the_source_predicts():
+    rng = np.random.default_rng(2)
+    source, target = (
+        {"shop": rng.integers(1000, size=n).astype(str).astype(object) + "x"} for n in (2000, 6000)
+    )
+    assert np.isin(target["shop"], source["shop"], invert=True).mean() > 0.1
+    assert shiftcert.estimate_weights(source, target).uncovered < 0.03
+    target["shop"][:900] = rng.integers(1000, size=900).astype(str).astype(object) + "new"
+    assert shiftcert.estimate_weights(source, target).uncovered > 0.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_empty_stretch_is_that_of_a_literal_search(seed):
+    rng = np.random.default_rng(seed)
+    values = np.concatenate([rng.choice([*range(20), *range(26, 60)], 150), rng.integers(60, size=400)])
+    is_source, chance = np.arange(550) < 150, rng.uniform(0.2, 0.35, 550)
+    column, best = Column.of("x", values.astype(float), False), 0
+    for first in range(60):
+        for last in range(first, 60):
+            inside = (values >= first) & (values <= last)
+            n, seen, expected = inside.sum(), is_source[inside].sum(), chance[inside].sum()
+            if seen == 0 < THIN * expected and expected > 1:
+                best = max(best, -n * np.log(1 - expected / n))
+    [box] = Scan((column,), is_source, chance).boxes()
+    assert box.surprise >= best - 1e-9
+    assert not box.empty or box.surprise == pytest.approx(best)
