@@ -78,12 +78,16 @@ class Column:
             self.refuse(int(np.argmax(text.codes == error.index)), f"which is ambiguous: {error}")
         return text if distinct is None else distinct[text.codes]
 
-    @cached_property
+    @property
     def values(self) -> Floats | Categories:
-        """Float64 with NaN for gaps if the column holds numbers, booleans or times, else categories."""
-        typed = self.typed
-        if not isinstance(typed, Text):
-            return _as_floats(typed)
+        """Float64 with NaN for gaps if the column holds numbers, booleans or times, else categories.
+
+        Numbers are widened anew each time, so that a float32 table is not held twice over.
+        """
+        return self._text_values if isinstance(self.typed, Text) else _as_floats(self.typed)
+
+    @cached_property
+    def _text_values(self) -> Floats | Categories:
         found = self.categories()
         if set(found.levels) <= {"false", "true"}:
             return np.array([*(level == "true" for level in found.levels), np.nan])[found.codes]

@@ -120,7 +120,7 @@ class Table:
             narrow = all(getattr(column.raw, "dtype", None) == np.float32 for column in columns)
             values = np.empty((len(self), len(names)), np.float32 if narrow else np.float64, order="F")
             for j, column in enumerate(columns):
-                values[:, j] = replace(column).numbers()
+                values[:, j] = column.numbers()
         elif values.size and not np.isfinite([values.min(), values.max()]).all():
             self.numbers(names[np.argwhere(~np.isfinite(values))[0, 1]])
         return values
@@ -167,8 +167,7 @@ class Table:
 
     def digest(self, names: Iterable[str]) -> str:
         """SHA-256 of the columns' values. Their names, their order and their container do not count."""
-        # Copies of the readers, so that the float64 form of each column is dropped once it is hashed.
-        parts = sorted(_digest(replace(self.reader(name))) for name in names)
+        parts = sorted(_digest(self.reader(name)) for name in names)
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
 

@@ -46,6 +46,8 @@ class Sample:
     cuts: Ints | None = None
     shares: Floats | None = None
     """What each row counts for in a mean, if not all count alike. They sum to 1."""
+    kept: bool = False
+    """Whether to hold on to stepwise terms, which makes `values` quick and takes 20 bytes a row."""
 
     @property
     def stepwise(self) -> bool:
@@ -63,7 +65,7 @@ class Sample:
 
     def values(self, at: Ints, places: Rows = slice(None)) -> Floats:
         """The terms of E z as a candidates × rows array, for the rows at these sorted places."""
-        if self.stepwise:
+        if self.stepwise and self.kept:
             cuts, (before, after), _ = self._steps
             return np.where(at[:, None] < cuts[places], before[places], after[places])
         found = np.empty((len(at), len(chosen := self.rows[places])))
@@ -73,7 +75,7 @@ class Sample:
 
     @cached_property
     def moments(self) -> Moments:
-        sums = self._steps[2] if self.stepwise else self._dense()
+        sums = self._dense() if not self.stepwise else self._steps[2] if self.kept else self._running()[2]
         return Moments(*(sums / max(len(self.rows), 1) if self.shares is None else sums))
 
     def _dense(self) -> Floats:
@@ -89,6 +91,9 @@ class Sample:
 
     @cached_property
     def _steps(self) -> tuple[Ints, Floats, Floats]:
+        return self._running()
+
+    def _running(self) -> tuple[Ints, Floats, Floats]:
         """Each row's cut, its terms before and after it, and the sums, all from the two end candidates."""
         assert self.cuts is not None
         ends, size = np.array([0, self.candidates - 1]), self.candidates + 1

@@ -1,7 +1,7 @@
 """The tests that turn units into evidence. A new p-value is one entry in `TESTS`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,8 @@ def evidence_from(
             f"p_value={name!r} needs terms with a lower bound, and these have none. Use 'betting'."
         )
 
+    if problem.settings.by is None:  # Many groups could not all keep theirs.
+        units.samples = [replace(each, kept=True) if each.stepwise else each for each in units.samples]
     tester, size = _Tester(units, test, problem), problem.candidates
     low, high = units.gaffke_bounds() if name == "gaffke" else (np.zeros(size), tester.early_bounds())
     # A batch may run past the first failure. Only small tables and costly terms gain more than that wastes.

@@ -1,5 +1,6 @@
 """Features as the models see them: by rank, so that units, skew and outliers do not matter."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Floats, Ints
-from shiftcert.data import Features
+from shiftcert.data import Table, shared_features
 
 MAX_LEVELS = 40
 """The most frequent levels of a column get a term each."""
@@ -33,9 +34,9 @@ class Column:
             order = np.argsort(-counts, kind="stable")
             ranks, counts = np.argsort(order)[ranks], counts[order]
         missing = not categorical and bool(np.isnan(distinct[-1]))
-        return cls(name, ranks.astype(np.int32), counts, categorical, missing)
+        return cls(name, ranks.astype(np.int32), counts.astype(np.int32), categorical, missing)
 
-    @cached_property
+    @property
     def quantiles(self) -> Floats:
         """The mid-quantile of each distinct value, and 0.5 for missing."""
         seen = self.counts[: len(self.counts) - self.missing]
@@ -66,21 +67,24 @@ class Design:
     n_rows: int
 
     @classmethod
-    def of(cls, features: Features) -> "Design":
+    def of(cls, source: Table, target: Table, names: Iterable[str]) -> "Design":
         """Columns are ordered by their content, so that their names and their order change nothing."""
-        parts = zip(features.names, features.values.T, features.levels, strict=True)
-        columns = [Column.of(name, values, levels is not None) for name, values, levels in parts]
+        parts = (shared_features(source, target, [name]) for name in names)
+        columns = [Column.of(part.names[0], part.values[:, 0], part.levels[0] is not None) for part in parts]
         varying = sorted((c for c in columns if len(c.counts) > 1), key=lambda c: c.ranks[:500].tolist())
-        return cls(tuple(varying), features.n_source, len(features.values))
+        return cls(tuple(varying), len(source), len(source) + len(target))
 
     @cached_property
     def linear(self) -> tuple[Floats, Ints]:
         """The centred terms of all columns as a terms × rows array, and each term's column."""
-        terms = [(index, term) for index, column in enumerate(self.columns) for term in column.terms()]
+        terms = [
+            (index, (term - term @ column.counts / self.n_rows).astype(np.float32))
+            for index, column in enumerate(self.columns)
+            for term in column.terms()
+        ]
         values = np.empty((len(terms), self.n_rows), dtype=np.float32)
         for row, (index, term) in zip(values, terms, strict=True):
-            column = self.columns[index]
-            (term - term @ column.counts / self.n_rows).astype(np.float32).take(column.ranks, out=row)
+            term.take(self.columns[index].ranks, out=row)
         return values, np.array([index for index, _ in terms], dtype=np.intp)
 
     def numeric(self, most: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert._random import stream
-from shiftcert.data import Table, shared_features
+from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings, one_of
 from shiftcert.weights.binned import binned_bounds
@@ -113,7 +113,7 @@ def _with_overlap(weights: Weights, pair: Pair) -> Weights:
     source_rows, target_rows = (
         some_rows(len(table), CHECKED_ROWS, rng) for table in (pair.source, pair.target)
     )
-    design = Design.of(shared_features(pair.source, pair.target, pair.names, source_rows, target_rows))
+    design = Design.of(pair.source.take(source_rows), pair.target.take(target_rows), pair.names)
     known, admitted = None, np.zeros(len(target_rows), dtype=bool)
     if weights.target is not None:
         known = np.append(weights.source[source_rows], weights.target[target_rows])

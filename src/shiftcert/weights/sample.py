@@ -26,19 +26,23 @@ class Pair:
     settings: Settings
 
     @cached_property
-    def features(self) -> Features:
-        """In an order that the values decide, so that renaming or rescaling a column changes no fit."""
+    def _ordered(self) -> list[str]:
+        """The names as the values order them, so that renaming or rescaling a column changes no fit."""
 
         def ranks(name: str) -> list[int]:
             values = self.source.column(name)
             first = (values.codes if isinstance(values, Categories) else values)[:256]
             return np.unique(first, return_inverse=True)[1].tolist()
 
-        return shared_features(self.source, self.target, sorted(self.names, key=ranks))
+        return sorted(self.names, key=ranks)
+
+    @cached_property
+    def features(self) -> Features:
+        return shared_features(self.source, self.target, self._ordered)
 
     @cached_property
     def design(self) -> Design:
-        return with_summaries(Design.of(self.features))
+        return with_summaries(Design.of(self.source, self.target, self._ordered))
 
     @cached_property
     def folds(self) -> Ints:

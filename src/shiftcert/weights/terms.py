@@ -29,6 +29,11 @@ class Task:
     hints: Sequence[Floats] = ()
     """Further predictors, one value for each row of the design."""
 
+    def seen(self, terms: Floats) -> Floats:
+        """A terms × rows array at `rows`. If those are the first rows, as they usually are, it is no copy."""
+        leading = len(self.rows) > 0 and self.rows[-1] == len(self.rows) - 1
+        return terms[:, : len(self.rows)] if leading else terms.take(self.rows, axis=1)
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -49,7 +54,7 @@ def choose_terms(task: Task) -> Terms:
         [np.ones(task.design.n_rows), *(hint - hint.mean() for hint in task.hints)], dtype=np.float32
     )
     values = np.vstack([head, linear])
-    seen = values.take(task.rows, axis=1)
+    seen = task.seen(values)
     base = np.append(logit(task.response.mean(keepdims=True)), np.zeros(len(values) - 1))
     penalty = np.concatenate([[0.01], np.full(len(head) - 1, 0.5), np.full(len(linear), 10.0)])
     beta = fit_logistic(seen, task.response, penalty, start=base)
@@ -58,14 +63,13 @@ def choose_terms(task: Task) -> Terms:
     signal = beta[len(head) :] ** 2 * predict(variance, (seen[len(head) :] ** 2).T)
     promise = np.zeros(len(task.design.columns))
     np.maximum.at(promise, owner, signal)
+    del values, seen
     extra = _bends(task, residual, variance, promise) + _products(task, residual, variance, promise)
     extra += _axes(task, residual, variance)
-    values = np.vstack([values, *extra], dtype=np.float32)
+    values = np.vstack([head, linear, *extra], dtype=np.float32)
     penalty[len(head) :] = _ridge(beta[len(head) :], signal)
     penalty = np.append(penalty, np.full(len(extra), 2.0))
-    beta = fit_logistic(
-        values.take(task.rows, axis=1), task.response, penalty, start=np.pad(beta, (0, len(extra)))
-    )
+    beta = fit_logistic(task.seen(values), task.response, penalty, start=np.pad(beta, (0, len(extra))))
     promising = np.argsort(-promise, kind="stable")
     chance = expit(predict(beta, values)[task.rows])
     return Terms(values, penalty, beta, promising, _dispersed(task, promising, chance))
@@ -103,7 +107,8 @@ def _bends(task: Task, residual: Floats, variance: Floats, promise: Floats) -> l
         if misfit[index] > 2.5 * COARSE
     ]
     knots = (0.1, 0.3, 0.5, 0.7, 0.9)
-    return [np.abs(4 * (c.quantiles - knot)).astype(np.float32).take(c.ranks) for c in bent for knot in knots]
+    places = [(column.quantiles, column.ranks) for column in bent]
+    return [np.abs(4 * (at - knot)).astype(np.float32).take(ranks) for at, ranks in places for knot in knots]
 
 
 def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
@@ -114,7 +119,7 @@ def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
     numeric = task.design.numeric(MAX_NUMERIC)
     if len(numeric) < 3:
         return []
-    seen = numeric.take(task.rows, axis=1)
+    seen = task.seen(numeric)
     scales, axes = np.linalg.eigh(gram(seen, variance) / (variance.sum() + 1e-9))
     whiten = axes[:, scales > 0.05] / np.sqrt(scales[scales > 0.05])
     sizes, axes = np.linalg.eigh(whiten.T @ gram(seen, residual) @ whiten)
@@ -130,7 +135,7 @@ def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
 def _products(task: Task, residual: Floats, variance: Floats, promise: Floats) -> list[Floats]:
     """The products of two or three terms whose score statistics stand out among all such products."""
     linear, owner = task.design.linear
-    seen = linear.take(task.rows, axis=1)
+    seen = task.seen(linear)
     # A residual larger than the model expects counts as noise too, or rare terms would stand out.
     noise = np.maximum(variance, 0.5 * (variance + residual**2))
 

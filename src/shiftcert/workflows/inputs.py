@@ -22,6 +22,8 @@ from shiftcert.weights.sample import Pair
 from shiftcert.workflows.features import pair_up
 
 MAX_GROUPS = 1_000
+MAX_GROUPED_CELLS = 5 * 10**8
+"""Groups × rows. Each group's evidence holds about 35 bytes for every row of both tables."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
         groups = _classes(source, rule, settings)
     else:
         groups = _groups(target if target is not None and method.weighted else source, settings.by)
+    _check_grouped(len(groups), len(source) + len(target or ()), settings.by)
     goals = [Goal(each, *group) for group in groups.items() or [(None, None)] for each in wanted]
     source_side = Side(source, scored, _members(source, settings.by, groups))
     if target is None:
@@ -161,6 +164,14 @@ def _groups(table: Table, by: str | None) -> dict[str, str]:
             f"by={by!r} has {len(found.levels):,} groups. The limit is {MAX_GROUPS:,}: bin it first."
         )
     return dict(zip(found.levels, found.spellings, strict=True))
+
+
+def _check_grouped(groups: int, rows: int, by: str | None) -> None:
+    if groups * rows > MAX_GROUPED_CELLS:
+        raise InputError(
+            f"by={by!r} has {groups:,} groups, and the tables have {rows:,} rows. The limit on their product "
+            f"is {MAX_GROUPED_CELLS:,}: merge groups, or use fewer rows, as with max_target_rows=."
+        )
 
 
 def _members(table: Table, by: str | None, groups: dict[str, str]) -> dict[str, Bools]:
