@@ -1,0 +1,165 @@
+"""Every feature through every interface, on the fraud tables with their seven features."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import shiftcert
+from benchmarks import data
+from benchmarks.data import FPR
+from benchmarks.markdown import Row, cost, seconds, verdict
+from benchmarks.measure import Bench, Work
+
+FRAMES, FORMATS = ("arrays", "pandas", "Polars"), ("csv", "parquet")
+SIZES = (10**3, 10**6)
+BACKTEST = {"tilt": "age", "known_weights": True, "draws": 10}
+FILES = 20
+
+
+def _framed(columns: data.Columns, frame: str) -> Any:
+    if frame == "pandas":
+        import pandas
+
+        return pandas.DataFrame(columns)
+    if frame == "Polars":
+        import polars
+
+        return polars.DataFrame(columns)
+    return columns
+
+
+def _certificate() -> Any:
+    return shiftcert.certify(data.fraud_scores(2000)[0], at_most=FPR)
+
+
+def _wrapped(source: data.Columns, target: data.Columns, frame: str) -> Work:
+    import numpy as np
+    from sklearn.linear_model import LogisticRegression
+
+    def numeric(table: data.Columns) -> Any:
+        columns = {name: table[name] / 500 for name in ("credit_risk_score", "amount", "age")}
+        return np.column_stack(list(columns.values())) if frame == "arrays" else _framed(columns, frame)
+
+    x, y, new = numeric(source), source["label"], numeric(target)
+    wrapper = shiftcert.CertifiedClassifier(
+        LogisticRegression().fit(x[:2000], y[:2000]), at_most={"fpr": 0.1}
+    )
+    known = {"weights": source["weight"], "target_weights": target["weight"]}
+    return lambda: len(wrapper.fit(x, y, X_target=new, **known).predict(new))
+
+
+def in_python(feature: str, frame: str, rows: int) -> Work:
+    tables = data.fraud(rows)
+    if feature == "wrapper":
+        return _wrapped(*tables, frame)
+    source, target = (_framed(table, frame) for table in tables)
+    known, certificate = {"at_most": FPR, "weights": "weight"}, _certificate()
+    works: dict[str, Callable[[], Any]] = {
+        "estimated": lambda: shiftcert.certify(source, target, at_most=FPR, ignore=["weight"]).threshold,
+        "known": lambda: shiftcert.certify(source, target, **known).threshold,
+        "report": lambda: len(shiftcert.certify(source, target, **known).report()),
+        "apply": lambda: len(certificate.predict(target)),
+        "monitor": lambda: shiftcert.monitor(certificate, source).alarm,
+        "plan": lambda: shiftcert.plan(source, target, recall=0.5, **known).obstacle,
+        "backtest": lambda: len(shiftcert.backtest(source, at_most=FPR, **BACKTEST).summaries),
+    }
+    return works[feature]
+
+
+def command(feature: str, suffix: str, folder: Path) -> list[object]:
+    source, target = (folder / f"{name}.{suffix}" for name in ("source", "target"))
+    level, certificate = ["--at-most", "fpr=0.05"], folder / "certificate.json"
+    known = [source, target, *level, "--weights", "weight"]
+    commands: dict[str, list[object]] = {
+        "estimated": ["certify", source, target, *level, "--ignore", "weight"],
+        "known": ["certify", *known],
+        "report": ["certify", *known, "--report", folder / "report.html"],
+        "apply": ["apply", certificate, target, "--out", folder / f"decided.{suffix}"],
+        "monitor": ["monitor", certificate, source, "--state", folder / f"state-{suffix}.json"],
+        "plan": ["plan", *known, "--recall", 0.5],
+        "backtest": [
+            "backtest",
+            source,
+            *level,
+            "--tilt",
+            "age",
+            "--known-weights",
+            "--draws",
+            BACKTEST["draws"],
+        ],
+    }
+    return commands.get(feature, [])
+
+
+def write_files(folder: Path, rows: int) -> None:
+    for name, table in zip(("source", "target"), data.fraud(rows), strict=True):
+        frame = _framed(table, "Polars").fill_nan(None)
+        frame.write_csv(folder / f"{name}.csv")
+        frame.write_parquet(folder / f"{name}.parquet")
+    _certificate().save(folder / "certificate.json")
+
+
+TITLES = {
+    "estimated": "certify, estimated weights",
+    "known": "certify, known weights",
+    "report": "the same with a report",
+    "plan": "plan, known weights",
+    "apply": "predict or apply",
+    "monitor": "monitor",
+    "backtest": "backtest, 10 draws",
+    "wrapper": "`CertifiedClassifier`, known weights",
+}
+
+
+def interfaces(bench: Bench) -> Iterator[Row]:
+    """Time and peak memory. The shell's times include starting Python and the imports."""
+    yield ["work", "rows a side", *FRAMES, "CSV, shell", "Parquet, shell"]
+    for rows in dict.fromkeys(map(bench.rows, SIZES)):
+        with TemporaryDirectory() as name:
+            bench.apart(write_files, Path(name), rows)
+            for feature, title in TITLES.items():
+                if feature == "estimated" and rows > SIZES[0]:
+                    continue  # The fits take nearly all the time, and the scaling table has them.
+                cells = [cost(bench.time(partial(in_python, feature, frame), rows)) for frame in FRAMES]
+                commands = (command(feature, suffix, Path(name)) for suffix in FORMATS)
+                cells += [cost(bench.shell(*words)) if words else "" for words in commands]
+                yield [title, f"{rows:,}", *cells]
+
+
+def write_folder(folder: Path, labelled: int, rows: int) -> None:
+    """A source file, and a folder of target files in which larger values are likelier."""
+    import duckdb
+
+    def table(count: int, power: float) -> str:
+        numbers = ", ".join(f"(random() ** {power})::FLOAT AS x{index}" for index in range(4))
+        features = f"SELECT {numbers}, ['web', 'app', 'phone'][1 + floor(3 * random())::INT] AS channel"
+        return f"SELECT *, x0 * x1 AS score FROM ({features} FROM range({count}))"
+
+    (folder / "target").mkdir()
+    with duckdb.connect(config={"threads": 1}) as db:
+        db.execute("SET enable_progress_bar = false; SELECT setseed(0)").fetchall()
+        db.sql(f"SELECT *, random() < score AS label FROM ({table(labelled, 1)})").write_parquet(
+            str(folder / "source.parquet")
+        )
+        for index in range(FILES):
+            db.sql(table(rows // FILES, 0.8)).write_parquet(str(folder / "target" / f"{index}.parquet"))
+
+
+def folder(bench: Bench) -> Iterator[Row]:
+    """`shiftcert certify` from the shell, with estimated weights and five features, on a Parquet folder."""
+    yield ["source rows", "target rows", "on disk", "rows used", "time", "memory", "target", "result"]
+    with TemporaryDirectory() as name:
+        place, labelled = Path(name), bench.rows(10**5)
+        bench.apart(write_folder, place, labelled, bench.rows(10**8))
+        size = sum(path.stat().st_size for path in (place / "target").iterdir()) / 1e6
+        run = bench.shell(
+            "certify", place / "source.parquet", place / "target", "--at-most", "fpr=0.05", "--json"
+        )
+    printed = json.loads(run.answer)
+    rows = printed["provenance"]["target"]
+    counts = [f"{labelled:,}", f"{rows['total']:,}", f"{size:,.0f} MB", f"{rows['used']:,}"]
+    met = printed["certified"] and run.peak <= 2000
+    yield [*counts, seconds(run), f"{run.peak:,.0f} MB", "certified within 2 GB", verdict(met)]
