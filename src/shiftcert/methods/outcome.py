@@ -114,7 +114,8 @@ def from_pilot(problem: Problem, rows: Ints) -> tuple[Forecast, Forecast]:
     centre = prior[baseline.rows].mean() if len(baseline.rows) else 0.0
     terms = np.array([np.ones(len(prior)), prior - centre, *_log_weights(problem)])
     # Scores that have a view of their own are trusted until the pilot shows otherwise.
-    penalty = np.array([1.0, 10.0, 8.0 if np.ptp(prior) > 0 else 1.0])[: len(terms)]
+    has_view = problem.source.chance(slice(0, 1), baseline.reference) is not None
+    penalty = np.array([1.0, 10.0, 8.0 if has_view else 1.0])[: len(terms)]
     beta = fit_logistic(terms[:, baseline.rows], baseline.response, penalty, prior[baseline.rows])
     return baseline.forecasts(beta @ terms)
 

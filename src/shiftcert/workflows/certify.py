@@ -9,7 +9,7 @@ from shiftcert.weights.estimate import weigh
 from shiftcert.workflows.inputs import read_job
 from shiftcert.workflows.issue import issue
 from shiftcert.workflows.layout import lay_out
-from shiftcert.workflows.selection import examine, with_root
+from shiftcert.workflows.selection import examine_all, with_root
 
 
 def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], None]) -> Certificate:
@@ -21,11 +21,8 @@ def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], 
     weights = weigh(job.source.table, job.pair, settings, ignore_shift=not job.method.weighted)
 
     progress("Testing the candidates")
-    layout = lay_out(job, weights)
-    if settings.selection == "root":
-        layout = with_root(job, weights, layout)
-    families = job.families()
-    findings = [examine(job, goals, weights, layout, settings.delta / len(families)) for goals in families]
+    layout = with_root(job, weights, lay_out(job, weights))
+    findings = examine_all(job, weights, layout)
 
     progress("Writing the certificate")
     return issue(job, weights, layout, findings)

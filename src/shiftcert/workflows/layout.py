@@ -14,7 +14,7 @@ from shiftcert.rules.grid import check_size, default_grid, given_grid
 from shiftcert.weights.estimate import Weights, some_rows
 from shiftcert.workflows.inputs import Job
 
-SOURCE_PILOT, TARGET_PILOT, PILOT_ROWS = 0.02, 0.02, 1000
+PILOT_SHARE, PILOT_ROWS = 0.02, 1000
 ORDERING_SHARE = 0.3
 
 
@@ -40,29 +40,46 @@ def monotone_p_values(job: Job, weights: Weights) -> bool:
 
 
 def lay_out(job: Job, weights: Weights) -> Layout:
+    """The pilot rows of each table, and the candidates. An asymptotic guarantee needs no pilot."""
     settings, n_source = job.settings, len(job.source.table)
     n_target = len(job.target.table) if job.target else 0
     exact = weights.origin != "estimated" and not job.method.asymptotic
     tuned = exact and tests_target_rows(job, weights)
-    blind = settings.thresholds is None and exact and not isinstance(job.rule, Custom)
-    blind = blind and not (
-        monotone_p_values(job, weights) and settings.selection in ("auto", "fixed-sequence", "root")
-    )
+    blind = exact and _grid_matters(job, weights)
     on_target = job.target is not None and job.method.weighted and not job.source.scored.landmarks_need_labels
-    pilot = 0
-    if settings.control_variate or settings.selection == "split":
-        pilot = int(n_source * (0.5 if settings.control_variate else ORDERING_SHARE))
-    elif tuned or (blind and not on_target):
-        pilot = int(np.clip(SOURCE_PILOT * n_source, min(20, n_source // 10), PILOT_ROWS))
-    source = _split(n_source, min(max(pilot, blind and not on_target), n_source - 1), "source", settings.seed)
-    held = int(np.clip(TARGET_PILOT * n_target, min(200, n_target // 5), PILOT_ROWS))
-    target = _split(n_target, held if tuned else 0, "target", settings.seed)
+    held = _source_pilot(job, for_model=tuned, for_grid=blind and not on_target)
+    source = _split(n_source, min(held, n_source - 1), "source", settings.seed)
+    target = _split(n_target, _pilot_size(n_target, 200, 5) if tuned else 0, "target", settings.seed)
     return Layout(source, target, _grid(job, source, target, blind, on_target))
+
+
+def _grid_matters(job: Job, weights: Weights) -> bool:
+    """Whether a grid is to be made that could bias the test, if it were read off the tested rows."""
+    if job.settings.thresholds is not None or isinstance(job.rule, Custom):
+        return False
+    in_sequence = job.settings.selection in ("auto", "fixed-sequence", "root")
+    return not (in_sequence and monotone_p_values(job, weights))
+
+
+def _source_pilot(job: Job, *, for_model: bool, for_grid: bool) -> int:
+    n, size = len(job.source.table), 0
+    if job.settings.control_variate:
+        size = n // 2
+    elif job.settings.selection == "split":
+        size = int(n * ORDERING_SHARE)
+    elif for_model or for_grid:
+        size = _pilot_size(n, 20, 10)
+    return max(size, int(for_grid))
+
+
+def _pilot_size(n: int, fewest: int, parts: int) -> int:
+    """At least `fewest` rows, unless that is more than one in `parts`."""
+    return int(np.clip(PILOT_SHARE * n, min(fewest, n // parts), PILOT_ROWS))
 
 
 def _split(n: int, pilot: int, role: str, seed: int) -> Split:
     tested = np.ones(n, dtype=bool)
-    held = some_rows(n, int(pilot), stream(seed, f"{role} pilot"))
+    held = some_rows(n, pilot, stream(seed, f"{role} pilot"))
     tested[held] = False
     return Split(np.flatnonzero(tested), held)
 
@@ -75,11 +92,10 @@ def _grid(job: Job, source: Split, target: Split, blind: bool, on_target: bool) 
     if settings.thresholds is not None:
         check_size(len(grid := given_grid(settings.thresholds)))
         return grid
-    from_target = job.target is not None and on_target
-    side, rows = (job.target, target) if job.target and from_target else (job.source, source)
+    side, rows = (job.target, target) if job.target and on_target else (job.source, source)
     partial = blind and len(rows.pilot) > 0
     landmarks = side.scored.landmarks(rows.pilot if partial else rows.tested)
-    if from_target and not blind:
+    if on_target and not blind:
         landmarks = np.concatenate([landmarks, job.source.scored.landmarks(source.tested)])
     if len(landmarks) == 0:
         landmarks = np.array([0.0, 1.0])

@@ -14,10 +14,10 @@ from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights, weigh
 from shiftcert.workflows.aims import Aim, at_recall, at_threshold, check_aim
 from shiftcert.workflows.inputs import Job, read_job
-from shiftcert.workflows.layout import Layout, lay_out
+from shiftcert.workflows.layout import lay_out
 from shiftcert.workflows.outlook import Laws, Outlook, outlook
 from shiftcert.workflows.refusal import risk_curve
-from shiftcert.workflows.selection import Finding, examine, with_root
+from shiftcert.workflows.selection import Finding, examine_all, with_root
 
 SHOWN = (0.25, 0.5, 1, 2, 4, 10, 30, 100)
 SEARCHED = np.geomspace(0.01, 1000, 101)
@@ -143,10 +143,8 @@ class Prospect:
 
 
 def _prospect(job: Job, weights: Weights, threshold: Any, recall: float | None) -> Prospect:
-    settings, layout = job.settings, lay_out(job, weights)
-    if settings.selection == "root":
-        layout = with_root(job, weights, layout)
-    laws, findings = Laws(len(weights.source), settings.seed), _examine(job, weights, layout)
+    settings, layout = job.settings, with_root(job, weights, lay_out(job, weights))
+    laws, findings = Laws(len(weights.source), settings.seed), examine_all(job, weights, layout)
     if recall is not None:
         aim = at_recall(job, layout.grid, weights.source, recall, laws, findings[0].chosen)
         now = findings[0].passed[aim.at]
@@ -158,14 +156,9 @@ def _prospect(job: Job, weights: Weights, threshold: Any, recall: float | None) 
         today = at_threshold(job, layout.grid, np.clip(threshold, layout.grid[0], layout.grid[-1])).at
         now = np.all([each.passed[today] for each in findings], axis=0)
         layout = replace(layout, grid=np.union1d(layout.grid, [threshold]))
-        aim, findings = at_threshold(job, layout.grid, threshold), _examine(job, weights, layout)
+        aim, findings = at_threshold(job, layout.grid, threshold), examine_all(job, weights, layout)
     pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]
     return Prospect(aim, findings, [outlook(*pair, aim.at, laws) for pair in pairs], now)
-
-
-def _examine(job: Job, weights: Weights, layout: Layout) -> list[Finding]:
-    families = job.families()
-    return [examine(job, goals, weights, layout, job.settings.delta / len(families)) for goals in families]
 
 
 def _plan(prospect: Prospect, weights: Weights, aim: str, wanted: float, added: Sequence[int] | None) -> Plan:

@@ -50,6 +50,12 @@ def problems_for(
     return [problem(goal) for goal in goals]
 
 
+def examine_all(job: Job, weights: Weights, layout: Layout) -> list[Finding]:
+    """One finding for each threshold that is sought. They share δ."""
+    families = job.families()
+    return [examine(job, goals, weights, layout, job.settings.delta / len(families)) for goals in families]
+
+
 def examine(job: Job, goals: list[Goal], weights: Weights, layout: Layout, delta: float) -> Finding:
     """Form the evidence for each goal, test it, and choose."""
     procedure = _procedure(job, goals, weights, layout, delta)
@@ -143,7 +149,12 @@ def _held_out_order(job: Job, goals: list[Goal], weights: Weights, layout: Layou
 
 
 def with_root(job: Job, weights: Weights, layout: Layout) -> Layout:
-    """Treat the grid as an interval, and add the last point in it that passes (Bates et al.)."""
+    """Treat the grid as an interval, and add the last point in it that passes (Bates et al.).
+
+    Only `selection="root"` asks for that. Under any other, the layout stays as it is.
+    """
+    if job.settings.selection != "root":
+        return layout
     ends = {goal.constraint.risk.safe for goal in job.goals}
     if (
         not monotone_p_values(job, weights)
