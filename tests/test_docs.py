@@ -25,17 +25,27 @@ def read(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/how-to.md"])
-def test_the_code_runs_and_certifies(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "pages",
+    [
+        "README.md docs/monitoring.md docs/commands.md docs/planning.md",
+        "docs/tutorial.md docs/report.md docs/certificate.md",
+        "docs/how-to.md",
+        "docs/scikit-learn.md",
+    ],
+)
+def test_the_code_runs_and_certifies(pages, tmp_path, monkeypatch):
+    """Each page goes on from those before it. A block with no language is a pattern, or is slow."""
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, block in re.findall(r"```(python|sh)\n(.*?)```", read(page), re.DOTALL):
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
+    names, text = {}, "".join(map(read, pages.split()))
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(block, names)
             assert all(each.certified for each in names.values() if isinstance(each, shiftcert.Certificate))
         for line in re.findall(r"^shiftcert (.*)", block if language == "sh" else "", re.MULTILINE):
             assert main(shlex.split(line, comments=True)) == 0
-    assert "cert" in names
+    assert {"cert", "flagger"} & set(names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -200,7 +200,7 @@ def test_set_columns_follow_the_models_classes(model):
     (train, _), (X, _) = draw(0), draw(1)
     names = np.array(["c2", "c10", "Z"])  # Sorted one way as text, and another way as people count.
     y, model = names[X.argmax(axis=1)], model.fit(train, names[train.argmax(axis=1)])
-    scores = getattr(model, "predict_proba", model.decision_function)(X)
+    scores = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
     wrapper = CertifiedSetPredictor(model, **MISS).fit(X, y)
     assert np.array_equal(wrapper.predict(X), scores >= wrapper.certificate_.threshold)
     wrapper.set_params(by="label", per_group=True).fit(X, y)

@@ -31,6 +31,12 @@ def test_a_certificate_survives_saving_and_pickling(rule, rows, tmp_path):
     assert len(pd.DataFrame(cert.curve)) == len(cert.candidates)
 
 
+def test_the_verdict_does_not_list_each_groups_threshold():
+    rows = {"score": np.linspace(0, 1, 400), "label": np.zeros(400), "shop": np.arange(400) % 2}
+    cert = certify(rows, at_most={"flag_rate": 0.5}, by="shop", per_group=True)
+    assert "score ≥ (the group’s own threshold): flag rate ≤ 0.5" in repr(cert)
+
+
 PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4)
 KEYS = PLAIN | st.sampled_from(["$tuple", "$float", "$dict"])
 NESTED = st.recursive(

@@ -64,6 +64,10 @@ def test_encodings(read, encoding):
         read(CLEAN.encode(encoding))
 
 
+def test_a_category_may_be_named_total(read):
+    assert len(read("brand,litres\nEsso,1\nShell,2\nAgip,4\nTotal,5\n")) == 4
+
+
 LONG = "a,b\n" + "1,2\n" * 5000
 
 
@@ -76,8 +80,10 @@ LONG = "a,b\n" + "1,2\n" * 5000
         ("a,b,c\n1\n1,2,3\n1,2,3\n", "a.csv", "Line 2 "),
         (LONG + '3,"4\n5,6\n', "a.csv", "quote.*line 5002"),
         (LONG.encode() + b"\xe9,1\n", "a.csv", "--encoding"),
-        (gzip.compress(LONG.encode())[:-20], "a.csv.gz", "end of GZIP stream"),
+        (gzip.compress(LONG.encode())[:-20], "a.csv.gz", "end of GZIP stream|end-of-stream"),
         (gzip.compress(CLEAN.encode())[:-20], "a.csv.gz", "cut short"),
+        ("a,b\nx,1\ny,\nz,2\nx,4\nTotal,7\n", "a.csv", "holds totals, such as the sum of 'b'"),
+        ("a;b\nx;0,5\ny;1\nz;2\nSUM:;3,5\n;\n", "a.csv", "holds totals"),
         ("1,2\n3,4\n", "a.csv", "no header"),
         ("a,a\n3,4\n", "a.csv", "two columns named 'a'"),
         ("a,b\n", "a.csv", "empty"),

@@ -259,6 +259,15 @@ def test_features_are_reconciled():
     np.testing.assert_array_equal(found.values.T, expected)
 
 
+@pytest.mark.parametrize("numbers", [[0, 1, np.nan], [False, True, None], ["FALSE", "TRUE", ""]])
+@pytest.mark.parametrize("words", [["No", "yes", "?!"], ["false", "True", "?!"], ["0", "1", "?!"]])
+def test_yes_and_no_match_however_each_table_writes_them(numbers, words):
+    one, other = features({"x": numbers}, {"x": words}), features({"x": words}, {"x": numbers})
+    np.testing.assert_array_equal(one.values[:3, 0], [*one.values[3:5, 0], np.nan])
+    np.testing.assert_array_equal(other.values, np.roll(one.values, 3))
+    assert len(one.levels[0]) == 3
+
+
 @pytest.mark.parametrize(
     ("target", "message"),
     [
@@ -287,12 +296,16 @@ def test_imports_are_lazy_and_files_need_no_dataframe_library(tmp_path):
 import sys
 from shiftcert.data import *
 assert not {{"duckdb", "narwhals", "pandas", "polars"}} & set(sys.modules)
-sys.modules.update(pandas=None, polars=None, pyarrow=None)
+class Uninstalled:
+    def find_spec(name, *_):
+        if name in ("pandas", "polars", "pyarrow"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Uninstalled)
 for path in {paths!r}:
     table = as_table(path, "rows", max_rows=3)
     table.digest(table.names)
     append_columns(path, path + ".csv", lambda rows: {{"new": rows.numbers("score").astype(str)}})
-del sys.modules["pandas"]
+sys.meta_path.remove(Uninstalled)
 import pandas
 assert as_table(pandas.DataFrame({{"a": ["x", None]}}), "rows").column("a").codes.tolist() == [0, -1]
 """

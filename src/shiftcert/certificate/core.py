@@ -18,6 +18,13 @@ from shiftcert.rules.checks import check_scale
 from shiftcert.rules.sets import Sets
 
 
+class _OwnThreshold:
+    """Stands for the thresholds in a sentence, since there may be hundreds of groups."""
+
+    def __repr__(self) -> str:
+        return "(the group’s own threshold)"
+
+
 @dataclass(frozen=True)
 class Certificate:
     """A threshold with its guarantee, or a refusal with its reason. It cannot be changed."""
@@ -68,7 +75,8 @@ class Certificate:
         claims = " and ".join(dict.fromkeys(risk.claim.partition(" in group ")[0] for risk in self.risks))
         groups = f", in every group of {self.by}" if self.by else ""
         where = f"on the {self.population}{groups}, with {100 * self.confidence:g}% confidence"
-        return f"{self.rule.describe(self.threshold)}: {claims} {where}."
+        rule = self.rule.describe(self.threshold if self.shares_threshold else _OwnThreshold())
+        return f"{rule}: {claims} {where}."
 
     @property
     def curve(self) -> dict[str, NDArray[Any]]:

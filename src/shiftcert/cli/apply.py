@@ -40,5 +40,5 @@ def command(certificate: Path, rows: Path, /, *, out: Path, prefix: str = "", en
     with working() as progress:
         progress("Reading the rows")
         count = shiftcert.apply(cert, rows, out, prefix=prefix, encoding=encoding, progress=progress)
-    show(f"Wrote {count:,} rows to {out}. {cert.rule.describe(cert.threshold)}.")
+    show(f"Wrote {count:,} rows to {out}. {cert.verdict}")
     return OK

@@ -29,7 +29,9 @@ def summary(cert: Certificate) -> Iterator[RenderableType]:
     else:
         yield text(f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red")
     yield _risks(cert)
-    yield facts([*_price(cert), *_ignoring_the_shift(cert), *_rows(cert), *_guarantee(cert)])
+    yield facts(
+        [*_price(cert), *_ignoring_the_shift(cert), *_features(cert), *_rows(cert), *_guarantee(cert)]
+    )
 
 
 def _thresholds(cert: Certificate) -> list[Fact]:
@@ -86,6 +88,13 @@ def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
         yield "Ignoring the shift", "Would have certified nothing."
 
 
+def _features(cert: Certificate) -> Iterator[Fact]:
+    if cert.shift is not None and (total := len(cert.provenance.features)):
+        most = ", ".join(each.column for each in cert.shift.balance[:3])
+        columns = "1 column describes" if total == 1 else f"{total:,} columns describe"
+        yield "Features", f"{columns} the shift." + (f" It is largest in {most}." if most else "")
+
+
 def _rows(cert: Certificate) -> Iterator[Fact]:
     def used(rows: Rows, role: str) -> str:
         return f"{rows.used:,} of {rows.total:,} {role} rows"
@@ -95,7 +104,10 @@ def _rows(cert: Certificate) -> Iterator[Fact]:
     if cert.shift is not None:
         worth = f"{cert.effective_sample_size:,.0f}"
         yield "Effective sample size", f"{worth}: the source is worth that many labelled target rows."
-        yield "Not covered", f"{percent(cert.uncovered_share)} of the target is unlike any source row."
+        yield (
+            "Not covered",
+            f"{percent(cert.uncovered_share)} of the target lies where the source has no rows.",
+        )
 
 
 def _guarantee(cert: Certificate) -> Iterator[Fact]:

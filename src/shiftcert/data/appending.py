@@ -125,7 +125,7 @@ def _copy_statement(
     old, new = engine.describe("staged"), engine.describe("added")
     options = f"FORMAT {writer}, USE_TMP_FILE false"
     if writer != "parquet":
-        options += f", COMPRESSION {'gzip' if out.suffix.lower() == '.gz' else 'none'}"
+        options += f", COMPRESSION {'gzip' if out.suffix.lower() == '.gz' else 'uncompressed'}"
     if writer == "csv":
         separator = _separator(source, original, out)
         kept = [f"{column} ->> '$'" if kind == "JSON" else column for column, kind in old.items()]

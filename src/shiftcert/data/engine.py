@@ -51,7 +51,7 @@ class Engine:
             return self.array(f"SELECT coalesce({name}, 'nan'::{kind}) FROM {rows}")
         if kind.startswith(("DATE", "TIMESTAMP", "INTERVAL")):
             times = self.array(f"SELECT {name} FROM {rows}")
-            return np.ma.filled(times, times.dtype.type("NaT"))
+            return np.ma.filled(times, np.array("NaT", times.dtype).flat[0])
         if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
             return np.ma.getdata(self.array(f"SELECT {name} FROM {rows}"))
         if kind in _INTEGERS or kind == "BOOLEAN":

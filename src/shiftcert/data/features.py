@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Floats, Rows
-from shiftcert.data.categories import Categories, recode
+from shiftcert.data.categories import Categories, as_text, recode
 from shiftcert.data.columns import MANY_NUMBERS, Column
 from shiftcert.data.table import Table
 
@@ -46,7 +46,7 @@ def shared_features(
 
 def _reconcile(pair: list[Column]) -> tuple[list[Floats], tuple[str, ...] | None]:
     """Numbers if both columns hold numbers, and else codes into their joint levels."""
-    numeric = [column.values for column in pair if not isinstance(column.values, Categories)]
+    numeric = [values for column in pair if not isinstance(values := column.values, Categories)]
     if len(numeric) == 2:
         return numeric, None
     for column in pair:
@@ -56,6 +56,18 @@ def _reconcile(pair: list[Column]) -> tuple[list[Floats], tuple[str, ...] | None
                 "The other table has numbers or dates in this column. "
                 "Write both alike, or leave the column out with ignore= (--ignore)"
             )
-    parts = [c.values if isinstance(c.values, Categories) else c.categories() for c in pair]
+    parts = [_categories(*pair), _categories(*reversed(pair))]
     joint = tuple(sorted({level for part in parts for level in part.levels}))
     return [np.where(p.codes < 0, np.nan, recode(p.codes, p.levels, joint)) for p in parts], joint
+
+
+def _categories(column: Column, other: Column) -> Categories:
+    """Booleans, and 0 and 1, take the words that the other table has for them."""
+    values, theirs = column.values, other.values
+    if isinstance(values, Categories):
+        return values
+    if isinstance(theirs, Categories) and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        for words in (("0", "1"), ("no", "yes"), ("false", "true")):
+            if not set(words).isdisjoint(theirs.levels):
+                return as_text(np.select([values == 0, values == 1], words, "")).categories()
+    return column.categories()

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
+import numpy as np
 
-from shiftcert.data.categories import listing
+from shiftcert.data.categories import canonical, listing
 from shiftcert.data.delimited import Layout, find_layout, write_regular_copy
 from shiftcert.data.engine import Engine, first_line, identifier, literal
 from shiftcert.data.excel import write_sheet_as_csv
@@ -23,6 +24,7 @@ FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
 }
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 
 @dataclass(frozen=True)
@@ -65,19 +67,39 @@ def list_files(path: Path, role: str) -> list[Path]:
 
 
 def stage(engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[Source], None]) -> Source:
-    """Call `load` on a query over the files, and turn whatever fails into an error that names them."""
+    """Have `load` fill the table `staged` from a query over the files. Errors name the files."""
     kind = FORMATS.get(suffix_of(files[0]))
     try:
         if kind is None:
-            return _stage_delimited(engine, files, [find_layout(f, encoding) for f in files], encoding, load)
-        if kind == "excel":
-            return _stage_sheets(engine, files, load)
-        source = _parquet(engine, files) if kind == "parquet" else _json(engine, files)
-        load(source)
+            layouts = [find_layout(file, encoding) for file in files]
+            source = _stage_delimited(engine, files, layouts, encoding, load)
+        elif kind == "excel":
+            source = _stage_sheets(engine, files, load)
+        else:
+            load(source := _parquet(engine, files) if kind == "parquet" else _json(engine, files))
+        if source.layout:
+            _refuse_totals(engine, source.layout, files[-1])
     except (duckdb.Error, OSError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"Cannot read {listing(list(map(str, files)), 3)}: {reason}.") from error
     return source
+
+
+def _refuse_totals(engine: Engine, layout: Layout, file: Path) -> None:
+    """A last row is a spreadsheet's totals if it says so, and holds the sum of some column."""
+    count = engine.one("SELECT count(*) FROM staged")
+    last = engine.db.execute(f"FROM staged WHERE rowid = {count - 1}").fetchone() or ()
+    if not any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
+        return
+    for j in layout.numeric:
+        cells = engine.array(
+            f"SELECT coalesce(try_cast(replace(c{j}::TEXT, ',', '.') AS DOUBLE), 0) FROM staged"
+        )
+        above = cells[:-1][np.isfinite(cells[:-1])]
+        if np.count_nonzero(above) > 2 and np.isclose(cells[-1], above.sum(), rtol=1e-3):
+            raise InputError(
+                f"The last row of {file} holds totals, such as the sum of {layout.header[j]!r}. Remove it."
+            )
 
 
 def _stage_sheets(engine: Engine, books: Sequence[Path], load: Callable[[Source], None]) -> Source:
@@ -118,7 +140,7 @@ def _paths(files: Sequence[Path]) -> str:
 
 
 def _compression(file: Path) -> str:
-    return literal("gzip" if file.suffix.lower() == ".gz" else "none")
+    return literal("gzip" if file.suffix.lower() == ".gz" else "uncompressed")
 
 
 def _delimited(files: Sequence[Path], layouts: Sequence[Layout], encoding: str) -> Source:

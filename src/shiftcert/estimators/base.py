@@ -121,10 +121,10 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
     def _describe(self, X: Any, *, needed: bool) -> Table | None:
         """The columns that may describe the shift. An array's are named x_0, x_1, and so on."""
         X = self.features(X) if callable(self.features) else X
-        if column_names(X) or isinstance(X, Mapping):
-            return as_table(X, "X")
-        if issparse(X):
+        if issparse(X):  # First, since one sparse format is also a dict.
             X = X.toarray() if needed and X.shape[-1] <= MAX_FEATURES else None
+        elif column_names(X) or isinstance(X, Mapping):
+            return as_table(X, "X")
         # As objects, a list of documents or of sequences is not padded to its longest item.
         array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if array.ndim == 2 and array.size:

@@ -63,20 +63,13 @@ def has_margin(cert: Certificate) -> bool:
     return any(name in MARGINS for name, _ in cert.provenance.settings)
 
 
-class _OwnThreshold:
-    def __repr__(self) -> str:
-        return "(the group’s own threshold)"
-
-
 def headline(cert: Certificate) -> str:
-    """The verdict, without a refusal's reason or a list of the groups' thresholds."""
+    """The verdict, without a refusal's reason."""
     if not cert.certified:
         claims = " and ".join(map(constraint, reading.binding(cert)))
         groups = f", in every group of {cert.by}" if cert.by else ""
         return f"Nothing is certified: {claims} could not be shown on the {cert.population}{groups}."
-    if cert.shares_threshold:
-        return cert.verdict
-    return cert.verdict.replace(cert.rule.describe(cert.threshold), cert.rule.describe(_OwnThreshold()), 1)
+    return cert.verdict
 
 
 def risk_table(cert: Certificate, risks: Sequence[RiskResult]) -> Html:
