@@ -4,7 +4,7 @@
     python -m benchmarks [--only speed sets] [--no-peers]
 
 Each case runs in a process of its own, and neither imports nor making the input are timed. MAPIE needs about
-10 GB of memory, and the Parquet folder 3 GB of temporary disk.
+15 GB of memory, and the Parquet folder 3 GB of temporary disk.
 """
 
 import argparse

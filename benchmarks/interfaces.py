@@ -121,8 +121,8 @@ def interfaces(bench: Bench) -> Iterator[Row]:
         with TemporaryDirectory() as name:
             bench.apart(write_files, Path(name), rows)
             for feature, title in TITLES.items():
-                if feature == "estimated" and rows > SIZES[0]:
-                    continue  # The fits take nearly all the time, and the scaling table has them.
+                if feature in ("estimated", "report") and rows > SIZES[0]:
+                    continue  # The scaling table has the fits, and a report reads no rows.
                 cells = [cost(bench.time(partial(in_python, feature, frame), rows)) for frame in FRAMES]
                 commands = (command(feature, suffix, Path(name)) for suffix in FORMATS)
                 cells += [cost(bench.shell(*words)) if words else "" for words in commands]

@@ -1,5 +1,6 @@
-"""The time and the peak memory of one piece of work, in a process of its own. This needs Linux."""
+"""The time and the peak memory of one piece of work, in a process of its own. It needs GNU/Linux."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -69,8 +70,8 @@ def _best(once: Callable[[], Run]) -> Run:
 def _measure(case: Case, rows: int, warm_up: Case, cpu_time: bool) -> Run:
     clock = time.process_time if cpu_time else time.perf_counter
     warm_up(FEWEST_ROWS)()
-    idle, work = _megabytes("VmRSS"), case(rows)
-    Path("/proc/self/clear_refs").write_text("5")  # Forget the peak that making the input reached.
+    idle, work = _settle(), case(rows)
+    _settle()
 
     def once() -> Run:
         start = clock()
@@ -78,6 +79,13 @@ def _measure(case: Case, rows: int, warm_up: Case, cpu_time: bool) -> Run:
         return Run(clock() - start, _megabytes("VmHWM"), idle, answer)
 
     return _best(once)
+
+
+def _settle() -> float:
+    """Hand freed memory back to the system, forget the peak so far, and give the memory that is left."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return _megabytes("VmRSS")
 
 
 def _megabytes(field: str) -> float:

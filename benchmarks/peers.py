@@ -1,5 +1,6 @@
 """The peers' side of each comparison. Like shiftcert, they start from scores and labels."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ def mapie_controller(rows: int, risk: str, level: float, thresholds: Any, proced
     """Its answer is the lowest threshold that it certifies, which is the one that shiftcert chooses."""
     from mapie.risk_control import BinaryClassificationController
 
+    warnings.filterwarnings("ignore", "No predict parameters")  # The warm-up has too few rows.
     source = data.fraud_scores(rows)[0]
     chances = np.column_stack([1 - source["score"], source["score"]])
 

@@ -80,7 +80,7 @@ def races() -> list[Race]:
         Race(
             "`per_threshold=True`",
             replace(one_step, options=one_step.options | {"per_threshold": True}),
-            2000,
+            1000,
             [Entry("`one-step`, 100 thresholds, 20 features", one_step, 30)],
             warm_up=one_step,
         ),
