@@ -117,11 +117,18 @@ class _Box:
         if len(free):
             rest = self.linear - self.gram @ goal if goal.any() else self.linear
             # The transpose is the same matrix in LAPACK's order, which saves a copy.
-            face = self.gram.take(free, axis=0).take(free, axis=1).T
-            face[np.diag_indices(len(free))] += self.ridge
-            factor = cho_factor(face, lower=True, overwrite_a=True, check_finite=False)
+            factor = cho_factor(self._face(free).T, lower=True, overwrite_a=True, check_finite=False)
             goal[free] = cho_solve(factor, rest[free], check_finite=False)
         return goal
+
+    def _face(self, free: Ints) -> Floats:
+        """The free variables' part of the matrix, gathered a few rows at a time to stay in cache."""
+        face = np.empty((len(free), len(free)))
+        for start in range(0, len(free), 64):
+            rows = slice(start, start + 64)
+            self.gram.take(free[rows], axis=0).take(free, axis=1, out=face[rows], mode="wrap")
+        face[np.diag_indices(len(free))] += self.ridge
+        return face
 
     def _pulled_inward(self, x: Floats, free: Ints) -> Ints:
         """The fixed variables whose release would lower the objective, steepest first."""
