@@ -81,3 +81,22 @@ def test_the_best_empty_stretch_is_that_of_a_literal_search(seed):
     [box] = Scan((column,), is_source, chance).boxes()
     assert box.surprise >= best - 1e-9
     assert not box.empty or box.surprise == pytest.approx(best)
+
+
+def test_very_many_class_scores_are_summarised_and_still_show_the_shift():
+    """The model is unsure of classes below 20, which the target has five times as often."""
+
+    def images(n, lean):
+        chances = np.where(np.arange(120) < 20, lean, 1.0)
+        top = rng.choice(120, n, p=chances / chances.sum())
+        scores = rng.random((n, 120)) * 0.001
+        scores[np.arange(n), top], scores[np.arange(n), (top + 1) % 120] = 0.8, 0.1
+        return {"score": scores, "label": np.where((top < 20) & (rng.random(n) < 0.4), top + 1, top)}
+
+    rng = np.random.default_rng(3)
+    source, target = images(4000, 1), {"score": images(4000, 5)["score"]}
+    options = {"at_most": {"miscoverage": 0.1}, "score": "score_*", "thresholds": [0.05, 0.5]}
+    cert = shiftcert.certify(source, target, **options)
+    assert "(top class)" in cert.provenance.features
+    assert len(cert.provenance.features) < 10
+    assert (cert.threshold, shiftcert.certify(source, **options).threshold) == (0.05, 0.5)

@@ -1,6 +1,7 @@
 """Ask a user's fitted model for its classes and its scores."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import narwhals as nw
@@ -69,7 +70,7 @@ def _last_step(model: Any) -> Any:
 def as_classes(y: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
     """The labels as the model spells them, so that 1, 1.0 and True agree."""
     place = {name: index for index, name in enumerate(classes.tolist())}
-    found = np.array([place.get(label, -1) for label in y.tolist()], dtype=np.intp)
+    found = np.fromiter(map(place.get, y.tolist(), repeat(-1)), dtype=np.intp, count=len(y))
     if (found < 0).any():
         row = int(found.argmin())
         label, hint = y.tolist()[row], ""

@@ -7,7 +7,7 @@ source term at or below c, and counts the rows with w = ∞ as the worst case.
 import numpy as np
 
 from shiftcert._arrays import Ints, Rows
-from shiftcert._random import stream
+from shiftcert._random import some_rows, stream
 from shiftcert.methods.base import Evidence, Method, Problem
 from shiftcert.methods.bound import OPTIONS, bounded
 from shiftcert.methods.ceiling import Ceiling, choose_ceiling
@@ -18,7 +18,6 @@ from shiftcert.methods.testing import evidence_from
 from shiftcert.methods.units import Units
 from shiftcert.methods.widths import Widths
 from shiftcert.rules import Block
-from shiftcert.weights.estimate import some_rows
 
 FEWEST_TARGET_ROWS = 60
 TUNING_ROWS = 2000

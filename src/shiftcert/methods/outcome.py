@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints, Rows
+from shiftcert._random import some_rows, stream
 from shiftcert.methods.base import Problem
 from shiftcert.methods.sweep import Sample
 from shiftcert.rules import Block, Losses
 from shiftcert.weights.logistic import fit_logistic, logit
 from shiftcert.weights.sample import check_learner
 from shiftcert.weights.stack import stacked_log_odds
-from shiftcert.weights.terms import Task, choose_terms
+from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
 FLOOR = 1e-4
 FEWEST_FOR_STACK = 50
@@ -135,6 +136,7 @@ def cross_fitted(problem: Problem) -> tuple[Forecast, Forecast]:
     elif len(baseline.rows) < FEWEST_FOR_STACK:
         log_odds = prior
     else:
-        task = Task(pair.design, baseline.rows, baseline.response, pair.folds, hints)
+        fitted = some_rows(len(baseline.rows), FITTED_ROWS, stream(settings.seed, "fitted labels"))
+        task = Task(pair.design, baseline.rows[fitted], baseline.response[fitted], pair.folds, hints)
         log_odds = stacked_log_odds(task, choose_terms(task), settings.seed, settings.n_jobs)
     return baseline.forecasts(log_odds - prior)

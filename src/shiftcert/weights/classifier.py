@@ -6,12 +6,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert._random import some_rows, stream
 from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import fit_tilt, logit, predict
 from shiftcert.weights.overlap import Overlap
 from shiftcert.weights.sample import Pair
 from shiftcert.weights.stack import stacked_log_odds
-from shiftcert.weights.terms import Task, choose_terms
+from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
 MAX_REGIONS = 20
 LAST_STEP = 12
@@ -29,12 +30,14 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
     rows = np.flatnonzero(covered)
     regions = [(overlap.thin == region).astype(float) for region in np.unique(overlap.thin)[1:][:MAX_REGIONS]]
-    task = Task(design, rows, (rows >= design.n_source).astype(float), pair.folds, regions)
+    rng, tables = stream(settings.seed, "fitted rows"), np.split(rows, [design.n_source])
+    fitted = np.concatenate([each[some_rows(len(each), FITTED_ROWS, rng)] for each in tables])
+    task = Task(design, fitted, (fitted >= design.n_source).astype(float), pair.folds, regions)
     terms = choose_terms(task)
     if learner is None:
         log_odds = stacked_log_odds(task, terms, settings.seed, settings.n_jobs)
     else:
-        log_odds = logit(pair.cross_fit(learner, rows, task.response, []))
+        log_odds = logit(pair.cross_fit(learner, fitted, task.response, []))
     weights = np.full(design.n_rows, np.inf)
     weights[rows] = calibrated_odds(log_odds[rows], rows >= design.n_source)
     strongest = next(name for index in terms.promising if (name := design.columns[index].name))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert._random import stream
+from shiftcert._random import some_rows, stream
 from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings, one_of
@@ -132,11 +132,6 @@ def _with_overlap(weights: Weights, pair: Pair) -> Weights:
         unexplained=float(np.mean(overlap.uncovered & ~admitted)),
         overshoot=0.0 if leaves_room(weights.source, uncovered.mean()) else float(uncovered.mean()),
     )
-
-
-def some_rows(n: int, most: int, rng: np.random.Generator) -> Ints:
-    """Up to `most` of n rows, drawn uniformly and sorted."""
-    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
 
 
 def upper_weights(weights: Weights, settings: Settings, delta: float) -> Floats:

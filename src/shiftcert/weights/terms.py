@@ -15,6 +15,8 @@ PRODUCTS = 12
 """The most products of each order, until there are rows enough for more."""
 MAX_TRIPLED = 20
 MAX_BENDS = 8
+FITTED_ROWS = 100_000
+"""The default learner is fitted on at most this many rows of a table. It predicts for all."""
 MAX_GROUPINGS, DISPERSED = 3, 4.5
 
 

@@ -1,6 +1,10 @@
 """Which columns describe the shift."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from shiftcert.data import Table
 from shiftcert.errors import InputError
@@ -8,12 +12,24 @@ from shiftcert.settings import Settings
 from shiftcert.weights.sample import Pair
 
 MAX_FEATURES = 5_000
+MANY_CLASSES = 100
+SUMMARIES = (
+    "(top class)",
+    "(second class)",
+    "(top score)",
+    "(second score)",
+    "(fifth score)",
+    "(score spread)",
+)
 
 
-def pair_up(source: Table, target: Table, barred: Mapping[str, str], settings: Settings) -> Pair:
+def pair_up(
+    source: Table, target: Table, barred: Mapping[str, str], settings: Settings, classes: Sequence[str] = ()
+) -> Pair:
     """The features are the columns named, or all that the tables share.
 
-    `barred` holds the source's columns that may not be features, each with what it is.
+    `barred` holds the source's columns that may not be features, each with what it is. If the score columns
+    of the `classes` are very many, their summaries stand for them, unless the user chooses features or models.
     """
     if settings.features is None:
         names = [name for name in source.names if name not in barred and target.find(name)]
@@ -25,12 +41,29 @@ def pair_up(source: Table, target: Table, barred: Mapping[str, str], settings: S
         if name in barred:
             raise InputError(f"features includes {name!r}, which is {barred[name]}. Leave it out.")
         target.require(name, "features")
+    by_default = not settings.chosen.keys() & {"features", "weight_model", "outcome_model"}
+    if by_default and len(classes) > MANY_CLASSES and set(classes) <= set(names):
+        source, target = (table.with_columns(_summaries(table, classes)) for table in (source, target))
+        names = sorted({*names, *SUMMARIES} - set(classes))
     if len(names) > MAX_FEATURES:
         raise InputError(
             f"There are {len(names):,} features, and the limit is {MAX_FEATURES:,}. "
             "Choose fewer with features=, such as the class scores."
         )
     return Pair(source, target, tuple(names), settings)
+
+
+def _summaries(table: Table, classes: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Which classes lead, and how sure the model is of them."""
+    scores, leaders, figures = table.matrix([table.require(name, "score") for name in classes]), [], []
+    for piece in np.array_split(scores, 1 + scores.size // 2**20):
+        best = np.argpartition(-piece, [0, 1, 4], axis=1)[:, [0, 1, 4]]
+        leaders.append(best[:, :2])
+        figures.append(
+            np.column_stack([np.take_along_axis(piece, best, axis=1), piece.std(axis=1, dtype=float)])
+        )
+    names = np.array([f"class {index}" for index in range(len(classes))])
+    return dict(zip(SUMMARIES, [*names[np.vstack(leaders).T], *np.vstack(figures).T], strict=True))
 
 
 def named_columns(table: Table, name: str) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Floats
-from shiftcert._random import stream
+from shiftcert._random import some_rows, stream
 from shiftcert.certificate import Balance, Price, RiskResult, Shift
 from shiftcert.certificate.records import Numbers
 from shiftcert.data import shared_features
@@ -14,7 +14,7 @@ from shiftcert.methods import METHODS, Evidence, Problem
 from shiftcert.methods.sweep import Sample
 from shiftcert.rules.base import count_from
 from shiftcert.settings import Settings
-from shiftcert.weights.estimate import Weights, some_rows
+from shiftcert.weights.estimate import Weights
 from shiftcert.weights.sample import Pair
 from shiftcert.workflows.inputs import Goal, Job
 from shiftcert.workflows.layout import Layout

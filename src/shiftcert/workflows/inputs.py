@@ -103,7 +103,7 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
     target_side = Side(
         target, rule.read(target, None), _members(target, None if by_class else settings.by, groups)
     )
-    pair = pair_up(source, target, _barred(source, rule, wanted, settings), settings)
+    pair = pair_up(source, target, _barred(source, rule, wanted, settings), settings, rule.columns)
     return Job(settings, method, rule, goals, source_side, target_side, pair, by_class)
 
 

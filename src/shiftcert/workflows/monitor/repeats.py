@@ -71,15 +71,24 @@ def _content(table: Table, names: Sequence[str]) -> Content:
             exact.append(values + 0.0)  # One bit pattern for zero.
         else:
             rounded.append(np.arcsinh(1000 * values.clip(-1e300, 1e300)))
-    kinds, kind, counts = np.unique(np.column_stack(exact), axis=0, return_inverse=True, return_counts=True)
+    kinds, kind, counts = _distinct_rows(exact)
     # The cosine ties each row's rounded numbers to its exact cells, such as a score to its label.
-    rows = np.mean(rounded or [0.0], axis=0) * (2 + np.cos(kind.ravel())) / 3
+    rows = np.mean(rounded or [0.0], axis=0) * (2 + np.cos(kind)) / 3
     return Content(
         names=_digest(json.dumps(list(header)).encode()),
         exact=_digest(json.dumps([header, counts.tolist()]).encode() + kinds.astype("<f8").tobytes()),
         sketch=(float(rows.mean()), float(np.sqrt(np.mean(rows**2)))),
         distinctive=max(len(kinds), len(np.unique(rows))) >= DISTINCTIVE,
     )
+
+
+def _distinct_rows(columns: list[Floats]) -> tuple[Floats, Ints, Ints]:
+    """As `np.unique` along rows, with the inverse and the counts, but several times faster."""
+    order = np.lexsort(columns[::-1])
+    rows, kind = np.column_stack(columns)[order], np.empty(len(order), dtype=np.intp)
+    new = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+    kind[order] = new.cumsum() - 1
+    return rows[new], kind, np.bincount(kind)
 
 
 def _digest(content: bytes) -> str:
