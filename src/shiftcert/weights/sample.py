@@ -24,6 +24,8 @@ class Pair:
     target: Table
     names: tuple[str, ...]
     settings: Settings
+    unshared: tuple[str, ...] = ()
+    """Columns that would be features, if both tables had them."""
 
     @cached_property
     def _ordered(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Which columns describe the shift."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,20 @@ def pair_up(
     """The features are the columns named, or all that the tables share.
 
     `barred` holds the source's columns that may not be features, each with what it is. If the score columns
-    of the `classes` are very many, their summaries stand for them, unless the user chooses features or models.
+    of the `classes` are very many, summaries stand for them, unless the user chooses features or models.
     """
     if settings.features is None:
         names = [name for name in source.names if name not in barred and target.find(name)]
     else:
         names = _expand(_listed(settings.features), source, "features")
     wanted = [name for name in _listed(settings.ignore) if source.find(name) or not target.find(name)]
-    names = sorted(set(names) - set(_expand(wanted, source, "ignore")))
+    ignored = _expand(wanted, source, "ignore")
+    names = sorted(set(names) - set(ignored))
+    unshared = (
+        []
+        if settings.features is not None
+        else _unshared(source, target, [*barred, *ignored, *_listed(settings.ignore)])
+    )
     for name in names:
         if name in barred:
             raise InputError(f"features includes {name!r}, which is {barred[name]}. Leave it out.")
@@ -50,7 +57,22 @@ def pair_up(
             f"There are {len(names):,} features, and the limit is {MAX_FEATURES:,}. "
             "Choose fewer with features=, such as the class scores."
         )
-    return Pair(source, target, tuple(names), settings)
+    return Pair(source, target, tuple(names), settings, tuple(unshared))
+
+
+def _unshared(source: Table, target: Table, excused: list[str]) -> list[str]:
+    """The columns that only one table has. Two with nearly one name are a slip that could hide a shift."""
+    ours, theirs = (
+        sorted(set(table.names) - {table.find(name) for name in (*other.names, *excused)})
+        for table, other in ((source, target), (target, source))
+    )
+    for name in ours[:100]:
+        for near in get_close_matches(name, theirs, 1, cutoff=0.85):
+            raise InputError(
+                f"The source has the column {name!r}, and the target has {near!r}. If they are one feature, "
+                f"give them one name. If not, leave them out with ignore=[{name!r}] (--ignore {name})."
+            )
+    return ours + theirs
 
 
 def _summaries(table: Table, classes: Sequence[str]) -> dict[str, NDArray[Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from shiftcert._version import __version__
 from shiftcert.certificate import Certificate, Provenance, Rows
 from shiftcert.data import Table, positive_label
+from shiftcert.data.categories import listing
 from shiftcert.rules import Loss
 from shiftcert.rules.custom import Custom
 from shiftcert.settings import Settings
@@ -66,6 +67,8 @@ def _assumptions(job: Job, weights: Weights) -> Iterator[str]:
             "Rows that look alike have the same chances for their label in both populations "
             "(covariate shift)."
         )
+    if weights.origin == "estimated" and job.pair and job.pair.unshared:
+        yield f"Columns that only one table has play no part in the shift: {listing(job.pair.unshared)}."
     yield from _about_the_weights(settings, weights)
 
 
