@@ -17,7 +17,7 @@ SIZES = {
     "many-labels": (20_000, 10_000),
     "made-up": (2000, 10_000),
 }
-DRAWS = dict.fromkeys(SIZES, 300) | {"made-up": 100, "saving-known": 300, "saving-estimated": 50}
+DRAWS = dict.fromkeys(SIZES, 300) | {"made-up": 50, "saving-known": 300, "saving-estimated": 50}
 
 
 def validity(study, name, folder, seeds, n_jobs):
