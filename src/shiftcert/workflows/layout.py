@@ -93,15 +93,18 @@ def _grid(job: Job, source: Split, target: Split, blind: bool, on_target: bool) 
         check_size(len(grid := given_grid(settings.thresholds)))
         return grid
     side, rows = (job.target, target) if job.target and on_target else (job.source, source)
-    landmarks = side.scored.landmarks(rows.pilot if blind and len(rows.pilot) else rows.tested)
+    from_pilot = blind and len(rows.pilot) > 0
+    landmarks = side.scored.landmarks(rows.pilot if from_pilot else rows.tested)
+    # A single sequence loses nothing to further candidates. Several starts would be spent on them.
+    filled = from_pilot or (blind and all(goal.constraint.risk.monotone for goal in job.goals))
     if on_target and not blind:
         landmarks = np.concatenate([landmarks, job.source.scored.landmarks(source.tested)])
     if len(landmarks) == 0:
         landmarks = np.array([0.0, 1.0])
     size = 100 if settings.per_threshold else 250 if settings.method == "tmle" else 2000
     if not job.source.scored.landmarks_need_labels:
-        return default_grid(landmarks, size, complete=not blind)
+        return default_grid(landmarks, size, complete=not filled)
     # Rules whose loss is the miss itself have their answer in one tail of the landmarks.
     tail = min(3 * max(goal.constraint.alpha for goal in job.goals), 0.99)
     focus = (0.0, tail) if job.goals[0].constraint.risk.safe == "low" else (1 - tail, 1.0)
-    return default_grid(landmarks, min(size, 800 if blind else 400), complete=not blind, focus=focus)
+    return default_grid(landmarks, min(size, 800 if filled else 400), complete=not filled, focus=focus)
