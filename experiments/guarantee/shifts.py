@@ -48,6 +48,21 @@ def _text(codes):
     return np.char.add("k", codes.astype(str))
 
 
+def _columns(z):
+    return {f"z{index}": column for index, column in enumerate(z)}
+
+
+def _top(values, share=0.03):
+    return values > np.quantile(values, 1 - share)
+
+
+@dataclass(frozen=True)
+class Rare:
+    """Not quite a hole: rows that the source has twenty times too seldom."""
+
+    rows: np.ndarray
+
+
 def skewed(rng, x):
     x[1], x[2] = np.exp(3 * x[1]), np.where(x[2] < 0.3, 0, x[2] ** 5)
     return {}, _signed_ranks(x[1] + x[2])
@@ -100,7 +115,18 @@ def rounding(rng, x):
 
 def correlation(rng, x):
     z = rng.normal(size=(20, SIZE))
-    return {f"z{index}": column for index, column in enumerate(z)}, _signed_ranks(z.sum(axis=0) ** 2)
+    return _columns(z), _signed_ranks(z.sum(axis=0) ** 2)
+
+
+def spread(rng, x):
+    z = rng.normal(size=(30, SIZE))
+    return _columns(z), _signed_ranks((z**2).sum(axis=0))
+
+
+def covariance(rng, x):
+    z = rng.normal(size=(10, SIZE))
+    moved = np.vstack([x[1:], z])
+    return _columns(z), _signed_ranks((rng.normal(size=(17, 17)) @ moved * moved).sum(axis=0)) / 2
 
 
 def hole_diagonal(rng, x):
@@ -142,23 +168,71 @@ def hole_small(rng, x):
     return {}, np.abs(x[1:3]).max(axis=0) < 0.126
 
 
+def hole_slanted_wide(rng, x):
+    return _columns(rng.normal(size=(40, SIZE))), _top(x[1:5].sum(axis=0))
+
+
+def hole_half_space(rng, x):
+    return {}, _top(rng.normal(size=8) @ x)
+
+
+def hole_skewed_sum(rng, x):
+    x[1:4] = np.exp(x[1:4])
+    return {}, _top(x[1:4].sum(axis=0))
+
+
+def hole_off_diagonal(rng, x):
+    departure = x[2].copy()
+    x[2] = 0.95 * x[1] + 0.31 * departure
+    return {}, _top(np.abs(departure))
+
+
+def hole_ball(rng, x):
+    return {}, _top(-((x[1:4] - 0.4) ** 2).sum(axis=0))
+
+
+def hole_saddle(rng, x):
+    return {}, _top(x[1] * x[2])
+
+
+def hole_four_corners(rng, x):
+    return {}, _top(np.abs(x[1:3]).min(axis=0))
+
+
+def hole_four_columns(rng, x):
+    return {}, _top(x[1:5].min(axis=0))
+
+
+def rare_corner(rng, x):
+    return {}, Rare(_top(x[1:3].min(axis=0), 0.05))
+
+
+def rare_slanted(rng, x):
+    return {}, Rare(_top(x[1:5].sum(axis=0), 0.05))
+
+
 KINDS: dict[str, Callable] = {
     kind.__name__.replace("_", "-"): kind
     for kind in (
         *(skewed, category_by_number, many_levels, missingness, three_way, wave, ring),
-        *(coded_levels, category_pairs, rounding, correlation, hole_diagonal, hole_shell),
+        *(coded_levels, category_pairs, rounding, correlation, spread, covariance),
+        *(hole_diagonal, hole_shell),
         *(hole_corner, hole_cube, hole_tail, hole_slanted, hole_in_category, hole_in_gaps, hole_small),
+        *(hole_slanted_wide, hole_half_space, hole_skewed_sum, hole_off_diagonal, hole_ball, hole_saddle),
+        *(hole_four_corners, hole_four_columns, rare_corner, rare_slanted),
     )
 }
 
 
 def load(name):
-    """A kind gives a lean in [−1, 1] toward the target, or a hole: 3% of the target, or 1% if small."""
+    """A kind gives a lean in [−1, 1] toward the target, a `Rare` region, or a hole."""
     rng = np.random.default_rng(7)
     x = rng.normal(size=(8, SIZE))
     extra, lean = KINDS[name](rng, x)
-    if lean.dtype == bool:
-        source, target, error = np.where(lean, 1e-12, 1.0), np.ones(SIZE), rng.normal(size=SIZE) + 1e3 * lean
+    if isinstance(lean, Rare) or lean.dtype == bool:
+        inside, coverage = (lean.rows, 0.05) if isinstance(lean, Rare) else (lean, 1e-12)
+        source, target = np.where(inside, coverage, 1.0), np.ones(SIZE)
+        error = rng.normal(size=SIZE) + 1e3 * inside
     else:
         source, target, error = expit(-2 * lean), expit(2 * lean), rng.normal(size=SIZE) * np.exp(0.6 * lean)
     columns = {f"x{index}": column for index, column in enumerate(x)} | extra

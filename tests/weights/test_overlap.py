@@ -34,7 +34,7 @@ def test_a_hole_is_found(name):
     assert found.source.mean() == pytest.approx(1 - found.uncovered)
 
 
-def test_a_hole_with_a_rough_edge_is_charged_for_or_weighed():
+def test_a_hole_with_a_rough_edge_counts_in_full():
     def hole(x):
         return np.abs(x[0] + x[4]) < 0.08
 
@@ -42,7 +42,7 @@ def test_a_hole_with_a_rough_edge_is_charged_for_or_weighed():
     source, target = rows(rng, 3000, hole), rows(rng, 6000)
     found, inside = shiftcert.estimate_weights(source, target), hole(np.array(list(target.values())))
     assert np.median(found.target[inside]) > 10
-    assert found.hidden > inside.mean() / 3
+    assert inside.mean() < found.uncovered < 1.5 * inside.mean()
 
 
 def test_a_smooth_shift_is_weighed_and_not_taken_for_a_hole():

@@ -7,6 +7,7 @@ from scipy.optimize import isotonic_regression
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert._random import some_rows, stream
+from shiftcert.weights.contrast import indicators
 from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import fit_tilt, logit, predict
 from shiftcert.weights.overlap import Overlap
@@ -14,7 +15,6 @@ from shiftcert.weights.sample import Pair
 from shiftcert.weights.stack import stacked_log_odds
 from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
-MAX_REGIONS = 20
 LAST_STEP = 12
 STEP = 2
 """A step of the calibration holds this many source rows, times the cube root of their number."""
@@ -29,10 +29,11 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     design, settings = pair.design, pair.settings
     covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
     rows = np.flatnonzero(covered)
-    regions = [(overlap.thin == region).astype(float) for region in np.unique(overlap.thin)[1:][:MAX_REGIONS]]
     rng, tables = stream(settings.seed, "fitted rows"), np.split(rows, [design.n_source])
     fitted = np.concatenate([each[some_rows(len(each), FITTED_ROWS, rng)] for each in tables])
-    task = Task(design, fitted, (fitted >= design.n_source).astype(float), pair.folds, regions)
+    task = Task(
+        design, fitted, (fitted >= design.n_source).astype(float), pair.folds, indicators(overlap.thin)
+    )
     terms = choose_terms(task)
     if learner is None:
         log_odds = stacked_log_odds(task, terms, settings.seed, settings.n_jobs)

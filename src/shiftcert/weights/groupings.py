@@ -45,3 +45,10 @@ def dispersion(groups: Ints, residual: Floats, variance: Floats) -> float:
     noise = np.bincount(groups, variance)
     excess = (np.bincount(groups, residual) ** 2 - np.bincount(groups, residual**2)) / (noise + 1)
     return float(excess.sum() / np.sqrt(2 * np.sum((noise / (noise + 1)) ** 2) + 2))
+
+
+def group_effects(groups: Ints, rows: Ints, response: Floats, chance: Floats) -> Floats:
+    """For every row, one shrunk Newton step on its group's log-odds, from the `response` at `rows`."""
+    parts = (response - chance, chance * (1 - chance))
+    pull, noise = (np.bincount(groups[rows], part, groups.max() + 1) for part in parts)
+    return (pull / (noise + 1))[groups]

@@ -1,20 +1,28 @@
 """The overlap check: which target rows lie where the source has none."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert.weights.derived import far_side, fit_domain, suspects
+from shiftcert.weights.contrast import smooth_log_weights, supple_log_weights
+from shiftcert.weights.derived import suspects
 from shiftcert.weights.design import COARSE, Column, Design
+from shiftcert.weights.edges import Profile, Region
 from shiftcert.weights.groupings import crossed, repeated_values
-from shiftcert.weights.logistic import expit
-from shiftcert.weights.scan import Box, Scan
+from shiftcert.weights.levels import lone_rows, missed_values, unseen_rows
+from shiftcert.weights.logistic import expit, logit
+from shiftcert.weights.scan import Box, Scan, surprise
+from shiftcert.weights.shapes import Shape, ShapeSearch
 
-ROUNDS = 8
-FRINGE, NEARLY_EMPTY = 0.5, 0.15
-"""A nearly empty stretch of a derived column fits the true hole roughly, and may miss this much of it."""
+ROUNDS, SHAPE_ROUNDS = 8, 3
+SEEDS = 3
+MISFIT = 0.35
+"""The interquartile range, over source rows, of the gap between two models' log weights."""
+DOUBT = 3.5
+"""In standard errors. Numbers and pairs of categories form many groupings, and some look short by chance."""
 
 
 @dataclass(frozen=True)
@@ -30,20 +38,21 @@ class Overlap:
 
 
 def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool = False) -> Overlap:
-    """Find unseen categories, empty boxes and empty half-spaces.
+    """Find unseen categories, empty boxes, and holes of other shapes.
 
     `weights`, if known, say how many source rows to expect. Otherwise a logistic regression does. A doubtful
     hole counts as a hole, unless the check is `strict`: it takes more to overrule known weights.
     """
     search = _Search(design, weights, strict)
     search.take_levels()
-    for _ in range(ROUNDS):
-        if not search.take_boxes():
+    search.refit()
+    for done in range(ROUNDS):
+        if search.uncovered[design.n_source :].all() or not search.take_regions(shapes=done < SHAPE_ROUNDS):
             break
     n_source, n_target = design.n_source, design.n_rows - design.n_source
     # This many target rows make a hole that surprising, and chance may have thinned them.
     unnoticed = max(search.passed_over.values(), default=0) / np.log1p(n_source / n_target)
-    hidden = unnoticed + 2 * np.sqrt(unnoticed) + search.fringe
+    hidden = unnoticed + 2 * np.sqrt(unnoticed)
     least = 0.1 * search.uncovered.sum()
     columns = tuple(name for name, count in search.blame.most_common() if count > least)
     return Overlap(search.uncovered[n_source:], columns, search.thin, float(min(hidden / n_target, 1)))
@@ -54,105 +63,126 @@ class _Search:
 
     def __init__(self, design: Design, weights: Floats | None, strict: bool) -> None:
         self.design, self.strict, self.blame = design, strict, Counter[str]()
-        self.uncovered, self.thin = (
-            np.zeros(design.n_rows, dtype=bool),
-            np.zeros(design.n_rows, dtype=np.intp),
-        )
+        self.uncovered = np.zeros(design.n_rows, dtype=bool)
+        self.thin = np.zeros(design.n_rows, dtype=np.intp)
         self.passed_over: dict[str, float] = {}
-        self.fringe = 0.0
-        log_ratio = np.log((design.n_rows - design.n_source) / design.n_source)
+        self.shapes = None
         if weights is None:
-            slopes, trend = fit_domain(design, design.linear[0], np.arange(design.n_rows), 10.0, log_ratio)
-            # The model must not explain a hole away, so no row may be much rarer than the source's own.
-            log_weights = np.minimum(trend, np.maximum(np.quantile(trend[: design.n_source], 0.99), 0))
+            log_weights, slopes = smooth_log_weights(design)
+            self.shapes = None if strict else ShapeSearch(design, slopes)
         else:
             log_weights = np.log(np.maximum(weights, 1e-300))
-        chance = np.minimum(expit(-log_weights - log_ratio), 1 - 1e-6)
+        chance = self._chance(log_weights)
         is_source = np.arange(design.n_rows) < design.n_source
         sought = [] if strict else suspects(design, is_source, chance)
-        sought += far_side(design, slopes, chance) if weights is None else []
         self.scan = Scan((*design.columns, *(column for column, _ in sought)), is_source, chance)
         self.freedom = [0.0] * len(design.columns) + [freedom for _, freedom in sought]
-
-    def _surprise(self, empty: Ints) -> float:
-        return float(-np.log1p(-self.scan.chance[empty]).sum())
 
     def _mark(self, rows: Ints, columns: list[Column]) -> None:
         if len(rows):
             self.uncovered[rows] = True
             self.scan.set_aside(rows)
-            named = columns and all(column.name for column in columns)
-            names = [column.name for column in columns] if named else self.design.telling_apart(rows)
+            names = (
+                [column.name for column in columns] if _named(columns) else self.design.telling_apart(rows)
+            )
             self.blame.update(dict.fromkeys(names, len(rows)))
 
     def take_levels(self) -> None:
         """Categories, recurring numbers and pairs of categories that the source lacks."""
+        n_source, chance = self.design.n_source, self.scan.chance
         for column in self.design.columns:
             if column.categorical or len(column.counts) <= COARSE:
-                self._take_surprising(column)
+                self._mark(missed_values(column.ranks, n_source, chance), [column])
             if column.categorical and not self.strict:
-                self._take_unseen(column.ranks, [column], 0)
+                self._mark(unseen_rows(column.ranks, n_source, chance, self.uncovered, 0), [column])
+                noise = 2 * np.sqrt(lone_rows(column.ranks, n_source))
+                self.passed_over["levels"] = max(self.passed_over.get("levels", 0), noise)
             elif not self.strict and (groups := repeated_values(column)) is not None:
-                self._take_unseen(groups, [column], 3.5)
-        for cells in crossed(
-            [column for column in self.design.columns if column.categorical and not self.strict]
-        ):
-            self._take_unseen(cells, [], 3.5)
+                self._mark(unseen_rows(groups, n_source, chance, self.uncovered, DOUBT), [column])
+        for cells in crossed([each for each in self.design.columns if each.categorical and not self.strict]):
+            self._mark(unseen_rows(cells, n_source, chance, self.uncovered, DOUBT), [])
 
-    def _take_surprising(self, column: Column) -> None:
-        """Each value that the source lacks, although it should have several rows of it."""
-        surprise = np.bincount(column.ranks, -np.log1p(-self.scan.chance))
-        surprise[column.ranks[: self.design.n_source]] = 0
-        self._mark(np.flatnonzero(surprise[column.ranks] > 7 + np.log(len(surprise))), [column])
+    def refit(self) -> None:
+        """Trade the linear model for a supple one, if it is wrong for most of the source or in a thin region.
 
-    def _take_unseen(self, groups: Ints, columns: list[Column], doubt: float) -> None:
-        """Target rows in groups that the source lacks, if they exceed chance by `doubt` standard errors.
-
-        Under overlap, as many rows fall in unseen groups as the source rows that are alone in theirs stand
-        for (Good and Turing). That many stay covered, from the rarest groups. Of a column of ids, none do.
+        Otherwise it stays, since a supple model would explain part of a hole away.
         """
-        n_source, chance = self.design.n_source, self.scan.chance
-        seen = np.bincount(groups[:n_source], minlength=groups.max() + 1).take(groups)
-        rows, odds = (
-            np.flatnonzero((seen == 0) & ~self.uncovered),
-            1 / chance[:n_source][seen[:n_source] == 1] - 1,
-        )
-        if doubt == 0 and len(rows) > (len(groups) - n_source) / 2:
-            return self._mark(rows, columns)
-        sizes = np.bincount(groups[rows])
-        excess, noise = len(rows) - odds.sum(), np.sqrt(odds @ odds + sizes @ sizes)
-        if excess >= 1 and excess > doubt * np.sqrt(odds @ odds + len(rows) / chance.mean()):
-            rows = rows[np.argsort(-sizes[groups[rows]], kind="stable")]
-            self._mark(rows[: int(excess + min(noise, odds.sum()) * (doubt > 0))], columns)
-        if doubt == 0:
-            self.passed_over["levels"] = max(self.passed_over.get("levels", 0), 2 * np.sqrt(len(odds)))
-        return None
+        n_source = self.design.n_source
+        if self.shapes and not self.uncovered[n_source:].all():
+            chance = self._chance(supple_log_weights(self.design, np.flatnonzero(~self.uncovered), self.thin))
+            low, high = np.quantile(
+                logit(chance[:n_source]) - logit(self.scan.chance[:n_source]), [0.25, 0.75]
+            )
+            if high - low > MISFIT or self.thin.any():
+                self.scan.chance = chance
 
-    def take_boxes(self) -> bool:
-        """Set aside the boxes that chance does not explain, and say whether there were any."""
-        scan, design = self.scan, self.design
-        before, boxes = len(scan.rows), [] if self.uncovered[design.n_source :].all() else scan.boxes()
+    def take_regions(self, *, shapes: bool) -> bool:
+        """Deal with the regions that chance does not explain, and say whether there were any.
+
+        A thin region shows that the smooth model is wrong. Lesser holes then wait until it has been refitted.
+        """
+        taken, thin = np.zeros(self.design.n_rows, dtype=bool), False
+        for region, columns in self._regions(shapes):
+            if taken[region.rows].mean() > 0.1 or (thin and region.is_hole and self.shapes):
+                continue
+            self._mark(region.uncovered[~self.uncovered[region.uncovered]], columns)
+            if region.is_hole or not self.shapes:
+                self.scan.set_aside(region.rows)
+            if not region.is_hole:
+                self.thin[region.rows], thin = self.thin.max() + 1, True
+            taken[region.rows] = True
+        if thin:
+            self.refit()
+        return bool(taken.any())
+
+    def _regions(self, shapes: bool) -> Iterator[tuple[Region, list[Column]]]:
+        """Those that pass their bar, the most evident first."""
+        scan = self.scan
+        boxes = sorted(scan.boxes(), key=lambda box: self._bar(box) - box.surprise)
         plain = (box for box in boxes if box.empty and not self._freedom(box))
         self.passed_over["boxes"] = max((min(box.surprise, self._bar(box)) for box in plain), default=0.0)
-        for box in sorted(boxes, key=lambda box: self._bar(box) - box.surprise):
-            if box.surprise <= self._bar(box):
-                break
-            rows = scan.members(box.sides)
-            # A box that overlaps an earlier one waits for the next round, which weighs what is left of it.
-            if self._surprise(rows) > 0.9 * box.surprise:
-                self._take(box, rows)
-        return len(scan.rows) < before
+        if shapes and self.shapes and boxes:
+            shape = self.shapes.best(
+                scan.rows, scan.chance, [scan.members(box.sides) for box in boxes[:SEEDS]]
+            )
+            if shape and shape.excess > boxes[0].surprise - self._bar(boxes[0]):
+                yield self._shaped(shape), []
+        for box in boxes:
+            # A box that overlaps an earlier hole waits for the next round, which weighs what is left of it.
+            if box.surprise > self._bar(box) and len(scan.members(box.sides)) > 0.9 * box.rows:
+                columns = [scan.columns[index] for index in box.sides]
+                yield self._boxed(box, columns), columns
 
-    def _take(self, box: Box, rows: Ints) -> None:
-        columns = [self.scan.columns[index] for index in box.sides]
-        nearly_empty = self.scan.is_source[rows].sum() < NEARLY_EMPTY * self.scan.chance[rows].sum()
-        if nearly_empty and not all(column.name for column in columns):
-            self.fringe += FRINGE * np.count_nonzero(rows >= self.design.n_source)
-        if box.empty:
-            self._mark(rows, columns)
-        else:
-            self.scan.set_aside(rows)
-            self.thin[rows] = self.thin.max() + 1
+    def _shaped(self, shape: Shape) -> Region:
+        """A shape's region is its most surprising tail."""
+        rows = self.scan.rows[np.argsort(-shape.depth[self.scan.rows], kind="stable")]
+        depth = shape.depth[rows]
+        tallies = np.cumsum([np.ones(len(rows)), self.scan.is_source[rows], self.scan.chance[rows]], axis=1)
+        found = surprise(*tallies) * (np.diff(depth, append=-np.inf) < 0)
+        profile = self._profile(rows, depth, int(found.argmax()) + 1)
+        return profile.judge(self.design.n_rows - self.design.n_source, exact=False, empty=False)
+
+    def _boxed(self, box: Box, columns: list[Column]) -> Region:
+        rows, depth = self.scan.depths(box.sides)
+        order = np.argsort(-depth, kind="stable")
+        profile = self._profile(rows[order], depth[order], int(np.count_nonzero(depth > 0)))
+        if self.strict:
+            return profile.empty() if box.empty else profile.thin()
+        # Where the source is rarer all around than the smooth model says, an empty box surprises less.
+        if box.empty and 1.15 * profile.around * box.surprise < self._bar(box):
+            return profile.thin()
+        return profile.judge(
+            self.design.n_rows - self.design.n_source, exact=_named(columns), empty=box.empty
+        )
+
+    def _profile(self, rows: Ints, depth: Floats, inside: int) -> Profile:
+        return Profile.of(rows, depth, inside, self.design.n_source, self.scan.chance)
+
+    def _chance(self, log_weights: Floats) -> Floats:
+        """Each row's chance of being a source row."""
+        return np.minimum(
+            expit(-log_weights - np.log(self.design.n_rows / self.design.n_source - 1)), 1 - 1e-6
+        )
 
     def _freedom(self, box: Box) -> float:
         """The surprise that the search for the box's own columns can produce from nothing."""
@@ -163,4 +193,10 @@ class _Search:
         design, sides = self.design, len(box.sides)
         places = np.log(min(design.n_source, design.n_rows - design.n_source))
         choices = np.log(len(self.scan.columns)) * min(sides, 2) + self._freedom(box)
-        return float(places + choices + 1.5 * sides + (2 if box.empty else 6) + 10 * self.strict)
+        return float(
+            places + choices + 1.5 * sides + (2 + (sides > 2) if box.empty else 6) + 10 * self.strict
+        )
+
+
+def _named(columns: list[Column]) -> bool:
+    return bool(columns) and all(column.name for column in columns)

@@ -30,6 +30,7 @@ class Box:
     sides: Sides
     surprise: float = 0.0
     empty: bool = False
+    rows: int = 0
 
 
 def surprise(rows: Floats, sources: Floats, expected: Floats) -> Floats:
@@ -53,6 +54,20 @@ class Scan:
             ranks = self.columns[index].ranks.take(rows)
             rows = rows[(ranks >= first) & (ranks < end)]
         return rows
+
+    def depths(self, sides: Sides) -> tuple[Ints, Floats]:
+        """The rows that share the box's categories, and how far inside its numeric sides each one is."""
+        columns = {index: self.columns[index] for index in sides}
+        held = {i: sides[i] for i, c in columns.items() if c.categorical or len(c.counts) <= COARSE}
+        rows = self.members(held)
+        depth = np.ones(len(rows))
+        for index in sides.keys() - held.keys():
+            (first, end), counts = sides[index], columns[index].counts
+            before = np.append(0, counts.cumsum())
+            place = (before[1:] - counts / 2 - before[first]) / (before[end] - before[first])
+            inward = np.minimum(place if first else 1, 1 - place if end < len(counts) else 1)
+            depth = np.minimum(depth, np.broadcast_to(inward, place.shape)[columns[index].ranks[rows]])
+        return rows, depth
 
     def set_aside(self, rows: Ints) -> None:
         self.rows = self.rows[np.isin(self.rows, rows, invert=True, kind="table")]
@@ -84,7 +99,8 @@ class Scan:
             found = surprise(*(before[:, [last]] - after[:, : last + 1]))
             best, first = found.max(), int(found.argmax())
         side = (int(posts[first]), int(posts[last + 1]) - 1)
-        return Box(sides | {index: side}, float(best), bool(best > 0 and first == last))
+        held = int(before[0, last] - after[0, first])
+        return Box(sides | {index: side}, float(best), bool(best > 0 and first == last), held)
 
     def _polish(self, sides: Sides) -> Box:
         """Move each column's two edges in turn, with the others held."""

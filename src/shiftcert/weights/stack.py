@@ -10,6 +10,7 @@ import numpy as np
 from shiftcert._arrays import Floats, Ints
 from shiftcert._parallel import parallel_map
 from shiftcert._random import stream
+from shiftcert.weights.groupings import group_effects
 from shiftcert.weights.logistic import expit, fit_logistic, logit, predict
 from shiftcert.weights.terms import Task, Terms
 
@@ -59,12 +60,9 @@ def _members(task: Task, terms: Terms, widths: list[int], seed: int, held_out: I
     steps = [np.round(4 * smooth), *task.design.for_trees(terms.promising[: max(widths, default=0)], both)]
     members += [_boost(np.array(steps[: 1 + width]).T, response, seed) for width in widths]
     chance = expit(smooth[: len(rows)])
-    for groups in terms.groups:
-        pull, noise = (
-            np.bincount(groups[rows], part, groups.max() + 1)
-            for part in (response - chance, chance * (1 - chance))
-        )
-        members.append(members[0] + (pull / (noise + 1))[groups[held_out]])
+    members += [
+        members[0] + group_effects(groups, rows, response, chance)[held_out] for groups in terms.groups
+    ]
     return np.array(members)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -15,6 +16,8 @@ PRODUCTS = 12
 """The most products of each order, until there are rows enough for more."""
 MAX_TRIPLED = 20
 MAX_BENDS = 8
+MAX_DENSE, DENSE = 24, 3.0
+"""All products of so many columns join, if they stand out together by so many standard errors."""
 FITTED_ROWS = 100_000
 """The default learner is fitted on at most this many rows of a table. It predicts for all."""
 MAX_GROUPINGS, DISPERSED = 3, 4.5
@@ -74,6 +77,16 @@ def choose_terms(task: Task) -> Terms:
     beta = fit_logistic(task.seen(values), task.response, penalty, start=np.pad(beta, (0, len(extra))))
     promising = np.argsort(-promise, kind="stable")
     chance = expit(predict(beta, values)[task.rows])
+    if len(dense := _dense_quadratics(task, task.response - chance)):
+        seen = task.seen(dense)
+        information = predict(chance * (1 - chance), seen.T**2) + 1
+        strength = float(np.mean(predict(task.response - chance, seen.T) ** 2 / information))
+        values, penalty = (
+            np.vstack([values, dense]),
+            np.append(penalty, information / max(strength - 0.8, 0.2)),
+        )
+        beta = fit_logistic(task.seen(values), task.response, penalty, start=np.pad(beta, (0, len(dense))))
+        chance = expit(predict(beta, values)[task.rows])
     return Terms(values, penalty, beta, promising, _dispersed(task, promising, chance))
 
 
@@ -132,6 +145,30 @@ def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
         if abs(sizes[at]) > edge
     ]
     return [term for each in along for term in (np.abs(each), np.minimum(np.abs(each), 1))]
+
+
+def _dense_quadratics(task: Task, residual: Floats) -> Floats:
+    """All squares, or all products, if they matter together although no one of them stands out.
+
+    Half of the rows propose a quadratic form, and the other half test it.
+    """
+    numeric = task.design.numeric(MAX_NUMERIC)
+    seen, found = task.seen(numeric), [numeric[:0]]
+
+    def matters(terms: Floats, mask: Floats) -> bool:
+        evidence = []
+        for one, other in permutations([slice(0, None, 2), slice(1, None, 2)]):
+            form = (gram(terms[:, one], residual[one] - residual[one].mean()) * mask).astype(np.float32)
+            values = (form @ terms[:, other] * terms[:, other]).sum(axis=0)
+            evidence.append((values - values.mean()) * residual[other])
+        return bool(sum(e.sum() / np.sqrt(e @ e + 1e-9) for e in evidence) > 2 * DENSE)
+
+    if min(seen.shape) >= 4 and matters(seen, np.eye(len(seen))):
+        found.append((numeric**2 - 1) / np.float32(2**0.5))
+    if min(seen.shape) >= 4 and matters(few := seen[:MAX_DENSE], 1 - np.eye(len(few))):
+        first, second = np.triu_indices(len(few), 1)
+        found.append(numeric[first] * numeric[second])
+    return np.vstack(found)
 
 
 def _products(task: Task, residual: Floats, variance: Floats, promise: Floats) -> list[Floats]:

@@ -1,0 +1,121 @@
+"""How far a hole reaches beyond the region in which it was found.
+
+A region fits a hole only roughly. The source rows near its edge lie outside the true hole, so weighing them
+up would let them speak for target rows inside it. But the hole's mass can be read off without its shape: it
+is the shortfall of source rows in any larger region. That many target rows count as uncovered.
+
+*Coverage* is the number of source rows found, over the number that the smooth model expects.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from shiftcert._arrays import Bools, Floats, Ints
+
+RIM, SURROUNDINGS = 4, 8
+"""The rim ends, and then the surroundings do, at these multiples of the region's expected source rows."""
+NEARLY_EMPTY, RECOVERED, SHORT = 0.09, 0.6, 0.8
+"""Levels of coverage."""
+LEAST_EMPTY, MOST_EDGE = 0.25, 0.2
+"""Shares of the shortfall: what is nearly empty in a hole, and what lies on the edge of a plateau."""
+SPARE = 0.15
+"""A rough hole counts as this much more than its shortfall, since the smooth model explains some away."""
+STRAYS = 2
+"""Even the best edge of a plateau takes in about so many source rows from outside."""
+FEWEST_INSIDE, SMALL = 8, 0.06
+"""To be weighed, a rough region needs so many source rows deep inside, and this share of the target."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """What becomes of a region where the source is rare: a hole, or a thin place that can be weighed."""
+
+    rows: Ints
+    uncovered: Ints
+    is_hole: bool
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A region and its rim, from the deepest row outward."""
+
+    rows: Ints
+    is_source: Bools
+    expected: Floats
+    """The source rows that each target row leads one to expect, and 0 for a source row."""
+    coverage: Floats
+    """As a rising step function."""
+    inside: int
+    """The number of rows in the region itself."""
+    around: float
+    """The coverage beyond the rim."""
+
+    @classmethod
+    def of(cls, rows: Ints, depth: Floats, inside: int, n_source: int, chance: Floats) -> "Profile":
+        """`rows` fall in `depth`, and the first `inside` of them are the region."""
+        is_source = rows < n_source
+        expected = np.where(is_source, 0, chance[rows] / (1 - chance[rows]))
+        total = expected.cumsum()
+        own = total[inside - 1]
+        rim, end = np.searchsorted(total, [min(RIM * own, (own + total[-1]) / 2), SURROUNDINGS * own])
+        rim = max(int(np.searchsorted(-depth, -depth[min(rim, len(rows) - 1)])), inside)
+        around = (is_source[rim:end].sum() + 3) / (expected[rim:end].sum() + 3)
+        rows, is_source, expected = (
+            rows[:rim],
+            is_source[:rim],
+            expected[:rim] * np.clip(around, 1, 1 + SPARE),
+        )
+        step = np.append(0, np.diff(depth[:rim]) != 0).cumsum()
+        found, weight = np.bincount(step, is_source), np.bincount(step, is_source + expected)
+        share = isotonic_regression(found / weight, weights=weight).x
+        return cls(rows, is_source, expected, (share / np.maximum(1 - share, 1e-9))[step], inside, around)
+
+    def thin(self) -> Region:
+        return Region(self.rows[: self.inside], self.rows[:0], is_hole=False)
+
+    def empty(self) -> Region:
+        return Region(self.rows[: self.inside], self.rows[: self.inside], is_hole=True)
+
+    @cached_property
+    def shortfall(self) -> Floats:
+        """For each target row, the share of such rows that the source does not account for."""
+        return (1 - self.coverage) * (self.coverage < SHORT) * ~self.is_source
+
+    def judge(self, n_target: int, *, exact: bool, empty: bool) -> Region:
+        """A hole is where the source all but ends and soon recovers. A smooth shift does not do both.
+
+        A region may be `exact` if it is a box in the user's own columns. Then its source rows do lie inside.
+        """
+        total, small = self.shortfall.sum(), self.shortfall.sum() < SMALL * n_target
+        if (
+            self.around < RECOVERED
+            or self.shortfall[self.coverage < NEARLY_EMPTY].sum() <= LEAST_EMPTY * total
+        ):
+            return self.empty() if empty else self.thin()
+        deep = slice(self.inside if exact else 2 * self.inside // 3)
+        found = self.is_source[deep].sum()
+        floor = found / max(self.expected[deep].sum(), found, 1)
+        # Where the coverage is r, only a share floor/r of the source rows belong to the plateau at the floor.
+        edge = self.shortfall * (1 - floor / np.maximum(self.coverage, 1e-9)) * (self.coverage > 2 * floor)
+        blurred = edge.sum() > MOST_EDGE * total
+        if exact and blurred:
+            return self.judge(n_target, exact=False, empty=empty)
+        if found == 0 or (found < FEWEST_INSIDE and (small or not exact)) or (small and not exact):
+            return self._hole(0 if exact else SPARE)
+        if blurred or floor > NEARLY_EMPTY:
+            return self.thin()
+        if len(self.rows) > self.inside:
+            edge += (self.shortfall - edge) * min(STRAYS / found, 1)
+        return Region(self.rows[self.coverage <= 2 * floor], self._spread(edge), is_hole=False)
+
+    def _hole(self, spare: float) -> Region:
+        rest = ~self.is_source - self.shortfall
+        shares = self.shortfall + rest * min(spare * self.shortfall.sum() / max(rest.sum(), 1), 1)
+        return Region(self.rows[: self.inside], self._spread(shares), is_hole=True)
+
+    def _spread(self, shares: Floats) -> Ints:
+        """Evenly spaced rows, which make up these shares of each stretch."""
+        return self.rows[np.diff(np.floor(shares.cumsum() + 0.5), prepend=0) > 0]

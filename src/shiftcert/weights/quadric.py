@@ -1,0 +1,126 @@
+"""The smooth boundary that best encloses a shortfall of source rows.
+
+The odds of a source row are those of the smooth model, times a step that falls from 1 to nearly 0 where a
+sparse quadratic f turns positive. Such an f can describe a half-space, a ball, a shell or a saddle.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert.weights.contrast import Contrast
+from shiftcert.weights.logistic import expit, gram, predict
+
+FLOOR = 0.03
+"""The step ends here, so that a stray source row does not decide the fit."""
+RIDGE = 0.003
+MOST_SEEDED = 6
+ENTER = 3.0
+"""The χ² at which a monomial joins. One that brings a new term needs more."""
+FAR = -6
+"""Rows with f below this add nothing."""
+
+Monomial = tuple[int, ...]
+"""The terms that are multiplied: none for the intercept."""
+
+
+@dataclass(frozen=True)
+class Quadric:
+    monomials: list[Monomial]
+    coefficients: Floats
+    gain: float
+    """In log-likelihood, over the smooth model."""
+
+    @property
+    def terms(self) -> list[int]:
+        return sorted({term for monomial in self.monomials for term in monomial})
+
+    def at(self, terms: Floats) -> Floats:
+        return predict(self.coefficients, _evaluate(self.monomials, terms))
+
+
+def _evaluate(monomials: list[Monomial], terms: Floats) -> Floats:
+    return np.array([terms[list(monomial)].prod(axis=0) for monomial in monomials])
+
+
+class Fitter:
+    """Fits quadrics to one contrast. `terms` holds its rows."""
+
+    def __init__(self, terms: Floats, contrast: Contrast) -> None:
+        self.terms, self.odds, self.is_source = terms, contrast.odds.astype(np.float32), contrast.is_source
+        self.variances = terms.var(axis=1) + 1e-6
+
+    def start(self, region: Bools) -> Quadric:
+        """Fit from a rough region: f starts as the log-ratio of normal laws for its rows and for all rows."""
+        mean = self.terms[:, region].mean(axis=1)
+        variance = np.maximum(self.terms[:, region].var(axis=1) / self.variances, 0.01)
+        distance = mean**2 / self.variances + variance - 1 - np.log(variance)
+        slopes: dict[Monomial, float] = {}
+        for term in np.argsort(-distance, kind="stable")[:MOST_SEEDED].tolist():
+            if distance[term] >= 0.15 * distance.max():
+                bend = (1 - 1 / variance[term]) / 2 * (abs(np.log(variance[term])) > 0.9)
+                if abs(mean[term]) > 0.15 * np.sqrt(variance[term]) or not bend:
+                    slopes[(term,)] = mean[term] * (1 - 2 * bend) / self.variances[term]
+                if bend:
+                    slopes[term, term] = bend / self.variances[term]
+        values = predict(np.array(list(slopes.values())), _evaluate(list(slopes), self.terms))
+        size = np.clip(region.mean(), 0.02, 0.2)
+        edge, outer = np.quantile(values, [1 - size, 1 - 2 * size])
+        beta = np.array([-edge, *slopes.values()]) * 2 / max(edge - outer, 0.1)
+        return self._fit([(), *slopes], beta)
+
+    def grow(self, quadric: Quadric) -> Quadric:
+        """Add the terms, squares and products whose score statistics stand out, while there are any."""
+        for _ in range(4):
+            used = quadric.terms
+            pool: list[Monomial] = [
+                each for term in range(len(self.terms)) for each in ((term,), (term, term))
+            ]
+            pool = [each for each in pool + list(combinations(used, 2)) if each not in quadric.monomials]
+            near = np.flatnonzero((f := quadric.at(self.terms)) > FAR)
+            if not pool or len(near) < 10:
+                break
+            _, slope, information = self._likelihood(f[near], near)
+            old, new = (_evaluate(each, self.terms[:, near]) for each in (quadric.monomials, pool))
+            shared = (new * information) @ old.T
+            inverse = np.linalg.inv(gram(old, information) + RIDGE * np.eye(len(old)))
+            pull = new @ slope - shared @ inverse @ (old @ slope - RIDGE * quadric.coefficients)
+            scores = pull**2 / (new**2 @ information - (shared @ inverse * shared).sum(axis=1) + RIDGE)
+            scores /= [ENTER if set(each) <= set(used) else ENTER + np.log(len(self.terms)) for each in pool]
+            added = [pool[at] for at in np.argsort(-scores, kind="stable")[:3] if scores[at] > 1]
+            if not added:
+                break
+            quadric = self._fit(quadric.monomials + added, np.pad(quadric.coefficients, (0, len(added))))
+        return quadric
+
+    def _likelihood(self, f: Floats, rows: Ints) -> tuple[float, Floats, Floats]:
+        """The gain at these rows, and each row's score and information about f."""
+        inside, odds, is_source = expit(f), self.odds[rows], self.is_source[rows]
+        share = 1 - (1 - FLOOR) * inside
+        gain = np.log(share[is_source]).sum() - np.log((1 + odds * share) / (1 + odds)).sum()
+        chance, slope = odds * share / (1 + odds * share), (1 - FLOOR) * inside * (1 - inside) / share
+        return float(gain), (chance - is_source) * slope, chance * (1 - chance) * slope**2
+
+    def _fit(self, monomials: list[Monomial], beta: Floats) -> Quadric:
+        """Fisher scoring. Rows far outside add nothing, and are left out of each step."""
+        values, ridge = _evaluate(monomials, self.terms), np.append(1e-3, np.full(len(beta) - 1, RIDGE))
+
+        def attempt(beta: Floats) -> tuple[float, Floats, Floats]:
+            near = np.flatnonzero((f := beta.astype(np.float32) @ values) > FAR)
+            gain, slope, information = self._likelihood(f[near], near)
+            seen = values[:, near]
+            return gain - ridge @ beta**2 / 2, seen @ slope - ridge * beta, (seen * information) @ seen.T
+
+        gain, gradient, information = attempt(beta)
+        damping = 0.1
+        for _ in range(25):
+            step = np.linalg.solve(information + np.diag(ridge + damping), gradient)
+            if gradient @ step < 0.1 and damping < 0.02:
+                break
+            if (trial := attempt(beta + step))[0] > gain:
+                beta, (gain, gradient, information), damping = beta + step, trial, damping / 4
+            elif (damping := 8 * damping + 0.02) > 50:
+                break
+        return Quadric(monomials, beta, gain)
