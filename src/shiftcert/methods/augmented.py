@@ -14,9 +14,9 @@ from shiftcert.methods.ceiling import Ceiling, choose_ceiling
 from shiftcert.methods.ltt import plain_evidence
 from shiftcert.methods.outcome import Forecast, cross_fitted, from_pilot
 from shiftcert.methods.sweep import Sample
-from shiftcert.methods.testing import evidence_from
+from shiftcert.methods.testing import evidence_from, is_sharp
 from shiftcert.methods.units import Units
-from shiftcert.methods.widths import Widths
+from shiftcert.methods.widths import Widths, boundary, typical_jump
 from shiftcert.rules import Block
 
 FEWEST_TARGET_ROWS = 60
@@ -34,9 +34,7 @@ def evidence(problem: Problem) -> Evidence:
     if weights.origin == "none":
         return plain_evidence(problem, problem.source_rows.tested)
     if weights.origin == "estimated":
-        source, target = cross_fitted(problem)
-        rows = some_rows(len(problem.target_rows.tested), TUNING_ROWS, stream(settings.seed, "tuning"))
-        return _two_sample(problem, source, target, Widths(problem, target, rows).best_clip(LEAST_CLIP)[0])
+        return evidence_from(_with_estimated_weights(problem), problem, _test(problem))
     if weights.target is None or len(weights.target) < FEWEST_TARGET_ROWS:
         return _source_only(problem)
     source, target = from_pilot(problem, problem.source_rows.pilot)
@@ -46,7 +44,7 @@ def evidence(problem: Problem) -> Evidence:
         return _source_only(problem)
     low, high = (end - problem.source.alpha for end in (problem.source.low, problem.source.high))
     ceiling = choose_ceiling(widths.q(clip), low, high, widths.n_target, widths.n_source, problem.delta)
-    return _two_sample(problem, source, target, clip, ceiling)
+    return evidence_from(_two_sample(problem, source, target, clip, ceiling), problem, _test(problem))
 
 
 def _source_only(problem: Problem) -> Evidence:
@@ -57,12 +55,12 @@ def _source_only(problem: Problem) -> Evidence:
     )
     sample = problem.source_sample(problem.weighted(limit.weights))
     units = Units([sample], low, high, problem.uncovered_charge(), settings.seed)
-    return evidence_from(units, problem, settings.p_value or METHOD.p_value, limit.approximations)
+    return evidence_from(units, problem, _test(problem), limit.approximations)
 
 
 def _two_sample(
     problem: Problem, source: Forecast, target: Forecast, clip: float, ceiling: Ceiling | None = None
-) -> Evidence:
+) -> Units:
     losses, weights, settings = problem.source, problem.weights, problem.settings
     assert weights.target is not None
     on_target, span = weights.target, losses.high - losses.low
@@ -86,17 +84,39 @@ def _two_sample(
     ]
     high = clip * settings.weight_margin + (ceiling.level if ceiling else losses.high - losses.alpha)
     offset = np.full(problem.candidates, weights.unexplained * span)
-    units = Units(samples, -np.inf, high, offset, settings.seed, ceiling)
-    if weights.origin == "estimated":
-        # One unseen worst-case row in each table, where the exact test needs a whole block of them.
-        sizes = np.array(units.sizes)
-        units.usual_high = units.n * float(
-            np.sum([clip * settings.weight_margin, losses.high - losses.alpha] / sizes)
-        )
-        room = problem.worst_on(problem.target_rows.tested) - units.samples[1].moments.mean
-        most = HIDDEN_EVENT_RATE * span * units.samples[1].moments.mass
-        units.allowance = HIDDEN_CHARGE * weights.hidden * np.clip(room, 0, most)
-    return evidence_from(units, problem, settings.p_value or METHOD.p_value)
+    return Units(samples, -np.inf, high, offset, settings.seed, ceiling)
+
+
+def _with_estimated_weights(problem: Problem) -> Units:
+    """The guarantee is asymptotic here, so a sharp test needs no clip. One would add bias and noise."""
+    (source, target), settings = cross_fitted(problem), problem.settings
+    losses, weights = problem.source, problem.weights
+    rows = some_rows(len(problem.target_rows.tested), TUNING_ROWS, stream(settings.seed, "tuning"))
+    span, top, sharp = losses.high - losses.low, losses.high - losses.alpha, is_sharp(_test(problem))
+    if sharp:
+        clip = span * max(float(weights.source.max()), 1)
+    else:
+        clip = Widths(problem, target, rows).best_clip(LEAST_CLIP)[0]
+    units = _two_sample(problem, source, target, clip)
+    (n_source, n_target), on_target = units.sizes, units.samples[1].moments
+    jump = settings.weight_margin * typical_jump(problem, source, boundary(problem, target, rows))
+    # Half of the typical jump makes up for skew. Without large weights, the whole of it is cheap.
+    extra = min(jump, max(jump / 2, top))
+    if sharp:
+        units.extra = units.n * (extra / n_source + top / n_target)
+    room = np.clip(
+        problem.worst_on(problem.target_rows.tested) - on_target.mean,
+        0,
+        HIDDEN_EVENT_RATE * span * on_target.mass,
+    )
+    hidden = HIDDEN_CHARGE * weights.hidden
+    hidden = max(hidden - weights.uncovered, min(hidden, weights.uncovered / 4))
+    units.allowance = np.maximum(hidden * room - max(extra - top, 0) / n_source, 0)
+    return units
+
+
+def _test(problem: Problem) -> str:
+    return problem.settings.p_value or METHOD.p_value
 
 
 METHOD = Method(evidence, OPTIONS | {"p_value", "outcome_model", "folds"}, needs_shift=False, two_sample=True)

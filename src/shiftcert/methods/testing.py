@@ -35,6 +35,13 @@ class Trial:
     settings: Settings
     horizon: int
     """The number of units in all. A sequential test may be shown only the first."""
+    extra: float | None = None
+
+
+def _gaffke(trial: Trial, level: float) -> Block:
+    if trial.extra is None:
+        return stats.gaffke(trial.units, level, trial.high)
+    return stats.bayesian_bootstrap(trial.units, level, trial.extra)
 
 
 def _wsr(trial: Trial, level: float) -> Block:
@@ -67,7 +74,7 @@ class Test:
 
 
 TESTS = {
-    "gaffke": Test(lambda t, level: stats.gaffke(t.units, level, t.high), sharp=True),
+    "gaffke": Test(_gaffke, sharp=True),
     "betting": Test(_betting, sequential=True),
     "wsr": Test(_wsr, two_sided=True, sequential=True),
     "hoeffding-bentkus": Test(lambda t, level: stats.hoeffding_bentkus(t.units, level, t.low, t.high), True),
@@ -77,6 +84,10 @@ TESTS = {
 P_VALUES = (*TESTS, "clopper-pearson", "self-normalised")
 MONOTONE = ("gaffke", "clopper-pearson", "hoeffding-bentkus")
 """The p-values that never fall when a unit rises."""
+
+
+def is_sharp(name: str) -> bool:
+    return name in TESTS and TESTS[name].sharp
 
 
 def evidence_from(
@@ -133,10 +144,9 @@ class _Tester:
         return [self._trial(self._recent[index], index, enough) for index in wanted]
 
     def _trial(self, values: Floats, at: int, enough: float) -> Trial:
-        low, high = self.units.low[at], self.units.high[at]
-        if self.units.usual_high is not None and self.test.sharp:
-            high = max(self.units.usual_high, values.max())
-        return Trial(values, low, high, self.problem.delta, enough, self.problem.settings, self.units.n)
+        units, problem = self.units, self.problem
+        bounds = units.low[at], units.high[at]
+        return Trial(values, *bounds, problem.delta, enough, problem.settings, units.n, units.extra)
 
     def _p_value(self, trial: Trial, level: float) -> Any:
         if not trial.low < level <= trial.high:
@@ -173,7 +183,7 @@ class _Tester:
 
     def upper(self, at: int, delta: float) -> float:
         units, trial = self.units, self._trials(np.array([at]), 0.0)[0]
-        reach = (trial.high - units.mean[at]) / max(units.n, 1)
+        reach = ((units.extra or trial.high) - units.mean[at]) / max(units.n, 1)
         scale = max(np.hypot(units.stderr[at], reach), 1e-300)
         guess = units.mean[at] + reach + _width(self.test, delta) * scale
         bound = stats.upper_bound(lambda level: self._p_value(trial, level), delta, guess, scale)
@@ -181,7 +191,7 @@ class _Tester:
 
     def rows_needed(self, at: int, delta: float) -> float:
         units = self.units
-        high = (units.usual_high or units.high[at]) + units.n * units.allowance[at]
+        high = (units.extra or units.high[at]) + units.n * units.allowance[at]
         return growth(units.mean[at], units.stderr[at] * _width(self.test, delta), high, units.n, delta)
 
 

@@ -18,8 +18,8 @@ class Units:
 
     A unit is the sum of one block mean from each sample, plus `offset`. It lies between `low` and `high`.
     A `ceiling` cuts the last sample's block means. The units' mean must be shown to lie below −`allowance`,
-    a safety margin that shrinks as 1/n. Where the guarantee is asymptotic anyway, a sharp test takes
-    `usual_high`, or the largest unit if that is larger, in place of `high`.
+    a safety margin that shrinks as 1/n. Where the guarantee is asymptotic anyway, Gaffke's test adds
+    the unit `extra` in place of `high`.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Units:
         self.samples = [self._dealt(sample, index) for index, sample in enumerate(samples)]
         self.ceiling, self.slip = ceiling, ceiling.slip if ceiling else 0.0
         self.allowance = ceiling.refund(self.samples[-1].moments.mean) if ceiling else np.zeros(len(offset))
-        self.usual_high: float | None = None
+        self.extra: float | None = None
 
     @cached_property
     def blocks(self) -> list[Ints]:
@@ -92,5 +92,9 @@ class Units:
             self.ceiling.high - self.ceiling.level if self.ceiling else 0,
         )
         squares, top = self.n * (mean**2 + deviation**2), self.high + self.allowance + uncut
+        if self.extra is not None:
+            top = np.minimum(top, np.maximum(self.extra + self.allowance, np.sqrt(squares)))
         low, high = stats.gaffke_bounds(self.n * mean, squares, self.n, top)
+        if self.extra is not None:
+            low = np.where(self.n * mean + self.extra + self.allowance >= 0, low, 0)
         return np.where(mean >= 0, low, 0) if uncut else low, np.minimum(high + self.slip, 1)

@@ -1,4 +1,4 @@
-"""The choice of the clip level c, from unlabelled target rows and the label model."""
+"""What the label model predicts of the test: the best clip level c, and the size of a large term."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,8 +8,9 @@ from shiftcert.methods.base import Problem
 from shiftcert.methods.bound import HOPELESS
 from shiftcert.methods.outcome import Forecast
 
-DOUBT = 0.03
+DOUBT, JUMP_DOUBT = 0.03, 0.3
 """However sure the label model is, this share of its predicted losses is spread evenly over all rows."""
+JUMP_ROWS = 50_000
 
 
 class Widths:
@@ -22,15 +23,10 @@ class Widths:
         assert problem.weights.target is not None
         self.n_source, self.n_target = len(problem.source_rows.tested), len(problem.target_rows.tested)
         self.quantile, self.top = -ndtri(problem.delta), problem.source.high - problem.source.alpha
-        self.exact = problem.weights.origin == "given"
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
         self.margin = max(problem.settings.weight_margin, 1.005)
-        at, losses = np.array([_boundary(problem, target, rows)]), target.losses
         self.w = problem.weights.target[rows].clip(1e-9, 1e9)
-        self.guess = target.expected(rows, at)[0][0]
-        self.worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
-        self.best = losses.expected(rows, at, np.array([[0.0], [1.0]]), target.mass[at, None])[0].min(axis=0)
-        chance = ((self.guess - self.best) / np.maximum(self.worst - self.best, 1e-12)).clip(0, 1)
+        self.best, self.guess, self.worst, chance = _two_values(target, rows, boundary(problem, target, rows))
         self.chance = chance + DOUBT * (chance.mean() - chance)
 
     def q(self, clip: Floats | float) -> Floats:
@@ -40,8 +36,6 @@ class Widths:
         """The c of at least `least`·sup z that has the smallest width, and that width."""
         clips = self.top * np.geomspace(least, 200, 50)
         q, reach = self.q(clips[:, None]), (clips + self.top) / min(self.n_source, self.n_target)
-        if not self.exact:
-            reach = clips / self.n_source + self.top / self.n_target
         widths = self._width(q, q.var(axis=1) / self.n_target, reach)
         widths += (1 - 1 / self.margin) * (q - self.guess).mean(axis=1)
         return float(clips[widths.argmin()]), float(widths.min())
@@ -65,7 +59,28 @@ class Widths:
         return reach + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
 
 
-def _boundary(problem: Problem, target: Forecast, rows: Ints) -> int:
+def typical_jump(problem: Problem, source: Forecast, candidate: int) -> float:
+    """E u³ / E u² over the positive source terms u = w·(z − q̂): the size of those that cause the skew."""
+    rows = problem.source_rows.tested
+    rows = rows[:: 1 + len(rows) // JUMP_ROWS]
+    _, guess, worst, chance = _two_values(source, rows, candidate)
+    jumps, chance = (
+        problem.weights.source[rows] * (worst - guess),
+        chance + JUMP_DOUBT * (chance.mean() - chance),
+    )
+    return float(chance @ jumps**3 / max(chance @ jumps**2, 1e-300))
+
+
+def _two_values(forecast: Forecast, rows: Ints, candidate: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each row's best, expected and worst z, and the chance of the worst if it takes no other value."""
+    at, losses = np.array([candidate]), forecast.losses
+    guess = forecast.expected(rows, at)[0][0]
+    worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
+    best = losses.expected(rows, at, np.array([[0.0], [1.0]]), forecast.mass[at, None])[0].min(axis=0)
+    return best, guess, worst, ((guess - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
+
+
+def boundary(problem: Problem, target: Forecast, rows: Ints) -> int:
     """The candidate whose predicted risk is nearest the level, a little below it."""
     at = np.unique(np.linspace(0, problem.candidates - 1, 100).astype(np.intp))
     z, mass = (np.broadcast_to(part, (len(at), len(rows))).mean(axis=1) for part in target.expected(rows, at))

@@ -7,12 +7,13 @@ returns k p-values. A p-value lies in [0, 1] and never rises as the level rises.
 from shiftcert.stats.binomial import binomial_lower, binomial_tail, binomial_upper, clopper_pearson
 from shiftcert.stats.capital import betting, wsr
 from shiftcert.stats.concentration import bernstein, hoeffding_bentkus, normal, self_normalised
-from shiftcert.stats.dirichlet import gaffke, gaffke_bounds
+from shiftcert.stats.dirichlet import bayesian_bootstrap, gaffke, gaffke_bounds
 from shiftcert.stats.inversion import boundary, upper_bound
 from shiftcert.stats.selection import PValues, bonferroni, fixed_sequence, holm, pareto_order
 
 __all__ = [
     "PValues",
+    "bayesian_bootstrap",
     "bernstein",
     "betting",
     "binomial_lower",

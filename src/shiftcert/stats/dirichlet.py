@@ -32,13 +32,31 @@ def gaffke(values: ArrayLike, level: float, upper: float = 1.0) -> FloatOrFloats
     return unwrap(np.reshape(p, array.shape[:-1]))
 
 
-def _relative(values: Floats, level: float, upper: float) -> Floats:
-    """The coefficients of E_0 … E_n, divided by the first."""
+def bayesian_bootstrap(values: ArrayLike, level: float, extra: float) -> FloatOrFloats:
+    """Gaffke's formula with any `extra` value in place of the upper bound. It is valid only as n grows.
+
+    For values with cumulants κ₂ and κ₃, an `extra` that lies κ₃/(2·κ₂) above the level makes it accurate to
+    second order, like the mid-p test on values of 0 or 1.
+
+    >>> round(bayesian_bootstrap([0.0] * 59, 0.05, 0.5), 4)
+    0.002
+    """
+    check_finite(extra=extra)
+    array = sample(values, level)
+    p = [
+        exponential_sum_tail(_relative(row, level, extra)) if row.max(initial=extra) > level else 0.0
+        for row in np.atleast_2d(array)
+    ]
+    return unwrap(np.reshape(p, array.shape[:-1]))
+
+
+def _relative(values: Floats, level: float, extra: float) -> Floats:
+    """The coefficients of E_0 … E_n, divided by the largest."""
     coefficients = np.empty(len(values) + 1)
-    coefficients[0] = upper - level
+    coefficients[0] = extra - level
     np.subtract(values, level, out=coefficients[1:])
     with np.errstate(over="ignore"):
-        coefficients /= upper - level
+        coefficients /= coefficients.max()
     return coefficients
 
 
