@@ -25,8 +25,6 @@ LEAST_CLIP = 2.0
 """Where the clip binds, the label model no longer makes up for wrong weights. This is in units of sup z."""
 HIDDEN_EVENT_RATE = 3
 """In a hole too small to be found, the event is taken to be at most this many times as likely."""
-HIDDEN_CHARGE = 0.6
-"""The part of such a hole that is charged for. The test's own bound b pays for the rest."""
 
 
 def evidence(problem: Problem) -> Evidence:
@@ -109,8 +107,7 @@ def _with_estimated_weights(problem: Problem) -> Units:
         0,
         HIDDEN_EVENT_RATE * span * on_target.mass,
     )
-    hidden = HIDDEN_CHARGE * weights.hidden
-    hidden = max(hidden - weights.uncovered, min(hidden, weights.uncovered / 4))
+    hidden = max(weights.hidden - weights.uncovered, min(weights.hidden, weights.uncovered / 4))
     units.allowance = np.maximum(hidden * room - max(extra - top, 0) / n_source, 0)
     return units
 

@@ -40,9 +40,17 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     else:
         log_odds = logit(pair.cross_fit(learner, fitted, task.response, []))
     weights = np.full(design.n_rows, np.inf)
-    weights[rows] = calibrated_odds(log_odds[rows], rows >= design.n_source)
+    for part in _strata(rows, overlap.thin[rows] > 0, design.n_source):
+        weights[part] = calibrated_odds(log_odds[part], part >= design.n_source)
     strongest = next(name for index in terms.promising if (name := design.columns[index].name))
     return balanced(weights, terms.values, [*terms.groups[::-1], overlap.thin], design), strongest
+
+
+def _strata(rows: Ints, thin: Bools, n_source: int) -> list[Ints]:
+    """Thin regions are calibrated apart, or a step across their edge would weigh up the rows outside."""
+    parts = [rows[thin], rows[~thin]]
+    enough = all((part < n_source).sum() >= LAST_STEP and (part >= n_source).any() for part in parts)
+    return parts if enough else [rows]
 
 
 def calibrated_odds(score: Floats, is_target: Bools) -> Floats:

@@ -23,7 +23,7 @@ LEAST_EMPTY, MOST_EDGE = 0.25, 0.2
 """Shares of the shortfall: what is nearly empty in a hole, and what lies on the edge of a plateau."""
 SPARE = 0.15
 """A rough hole counts as this much more than its shortfall, since the smooth model explains some away."""
-STRAYS = 2
+STRAYS = 4
 """Even the best edge of a plateau takes in about so many source rows from outside."""
 FEWEST_INSIDE, SMALL = 8, 0.06
 """To be weighed, a rough region needs so many source rows deep inside, and this share of the target."""
@@ -101,6 +101,8 @@ class Profile:
         # Where the coverage is r, only a share floor/r of the source rows belong to the plateau at the floor.
         edge = self.shortfall * (1 - floor / np.maximum(self.coverage, 1e-9)) * (self.coverage > 2 * floor)
         blurred = edge.sum() > MOST_EDGE * total
+        if exact and empty and not self._rim_is_short():
+            return self.empty()
         if exact and blurred:
             return self.judge(n_target, exact=False, empty=empty)
         if found == 0 or (found < FEWEST_INSIDE and (small or not exact)) or (small and not exact):
@@ -110,6 +112,11 @@ class Profile:
         if len(self.rows) > self.inside:
             edge += (self.shortfall - edge) * min(STRAYS / found, 1)
         return Region(self.rows[self.coverage <= 2 * floor], self._spread(edge), is_hole=False)
+
+    def _rim_is_short(self) -> bool:
+        """Whether the shortfall outside the region is more than the noise of the two counts behind it."""
+        rows = self.inside + np.flatnonzero(self.shortfall[self.inside :])
+        return bool(self.shortfall[rows].sum() > 1.75 * np.sqrt(np.sum(1 + 1 / self.expected[rows])))
 
     def _hole(self, spare: float) -> Region:
         rest = ~self.is_source - self.shortfall

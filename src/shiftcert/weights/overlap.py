@@ -19,6 +19,8 @@ from shiftcert.weights.shapes import Shape, ShapeSearch
 
 ROUNDS, SHAPE_ROUNDS = 8, 3
 SEEDS = 3
+HIDDEN = 0.55
+"""The largest box that chance leaves empty outdoes most holes that it could hide. This is a typical one."""
 MISFIT = 0.35
 """The interquartile range, over source rows, of the gap between two models' log weights."""
 DOUBT = 3.5
@@ -34,7 +36,7 @@ class Overlap:
     thin: Ints
     """For each row of both tables, 0 or the number of a region where the source is surprisingly rare."""
     hidden: float
-    """The target share of the largest hole that would have passed for chance."""
+    """The target share of a hole that would have passed for chance."""
 
 
 def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool = False) -> Overlap:
@@ -50,9 +52,9 @@ def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool
         if search.uncovered[design.n_source :].all() or not search.take_regions(shapes=done < SHAPE_ROUNDS):
             break
     n_source, n_target = design.n_source, design.n_rows - design.n_source
-    # This many target rows make a hole that surprising, and chance may have thinned them.
+    # This many target rows make a hole that surprising. Chance may have thinned them.
     unnoticed = max(search.passed_over.values(), default=0) / np.log1p(n_source / n_target)
-    hidden = unnoticed + 2 * np.sqrt(unnoticed)
+    hidden = HIDDEN * unnoticed + 2 * np.sqrt(unnoticed)
     least = 0.1 * search.uncovered.sum()
     columns = tuple(name for name, count in search.blame.most_common() if count > least)
     return Overlap(search.uncovered[n_source:], columns, search.thin, float(min(hidden / n_target, 1)))
@@ -190,8 +192,7 @@ class _Search:
 
     def _bar(self, box: Box) -> float:
         """About the logarithm of the number of such boxes, plus enough that chance seldom passes it."""
-        design, sides = self.design, len(box.sides)
-        places = np.log(min(design.n_source, design.n_rows - design.n_source))
+        places, sides = np.log(self.design.n_source), len(box.sides)
         choices = np.log(len(self.scan.columns)) * min(sides, 2) + self._freedom(box)
         return float(
             places + choices + 1.5 * sides + (2 + (sides > 2) if box.empty else 6) + 10 * self.strict
