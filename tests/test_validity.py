@@ -18,6 +18,9 @@ KINDS = [
     "hole-corner",
     "hole-cube",
     "hole-diagonal",
+    "hole-four-columns",
+    "hole-off-diagonal",
+    "rare-slanted",
 ]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from experiments.guarantee.draws import load, repeat
 
 SOURCE_ROWS, TARGET_ROWS = 2000, 20_000
-MOST_ROWS = {True: 64_000, False: 8000}
+MOST_ROWS = {True: 64_000, False: 16_000}
 """With known and with estimated weights. A rival that needs more gives a lower bound on the saving."""
 
 
@@ -47,8 +47,12 @@ def label_saving(name, folder, seeds, *, known, n_jobs=1):
         shared["features"], rival = [], {"weight_bound": scenario.weights.max()}
     slack = repeat(name, folder, (SOURCE_ROWS, TARGET_ROWS), seeds, **shared).slack
 
+    violations = {}
+
     def rival_slack(rows):
-        return repeat(name, folder, (rows, TARGET_ROWS), seeds, method="ltt-iw", **shared, **rival).slack
+        found = repeat(name, folder, (rows, TARGET_ROWS), seeds, method="ltt-iw", **shared, **rival)
+        violations[rows] = found.violations
+        return found.slack
 
     rows, curve = rows_to_match(slack, rival_slack, MOST_ROWS[known])
     return {
@@ -56,4 +60,5 @@ def label_saving(name, folder, seeds, *, known, n_jobs=1):
         "saving": rows / SOURCE_ROWS,
         "at_least": min(curve.values()) > slack,
         "rival": curve,
+        "rival_violations": violations,
     }

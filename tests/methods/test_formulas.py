@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from shiftcert import Loss, certify, stats
 from shiftcert._random import stream
 from shiftcert.methods import one_step, tmle
-from shiftcert.methods.augmented import Widths
-from shiftcert.methods.outcome import from_pilot
+from shiftcert.methods.outcome import cross_fitted, from_pilot
+from shiftcert.methods.widths import Widths, boundary
 from tests.workflows.tables import BOUND, RULES, examined, tables
 
 SOURCE, TARGET = tables(450, 700)
@@ -190,6 +190,33 @@ def test_augmented_on_both_samples(rule):
         return stats.gaffke(np.minimum(units, clip + 1 - alpha), 0, clip + 1 - alpha)
 
     agree(rule, p_value, 1e-4)
+
+
+@pytest.mark.parametrize("rule", ["sets", "scaled"])
+def test_augmented_with_estimated_weights(rule):
+    alpha, grid = CASES[rule]
+    finding, layout = examined(SOURCE, TARGET, features=["x"], thresholds=grid, **RULES[rule])
+    [problem], n, at = finding.problems, len(W), finding.chosen
+    weights, forecasts = problem.weights, cross_fitted(problem)
+    assert weights.uncovered == 0
+
+    def typical(forecast, w, density):
+        chance = forecast_at(forecast, boundary(problem, forecasts[1], np.arange(700)), len(w)) + alpha
+        jumps, chance = w * (1 - chance), 0.7 * chance + 0.3 * chance.mean()
+        return np.sum(density * chance * jumps**3) / np.sum(density * chance * jumps**2)
+
+    size = max(
+        typical(forecasts[0], weights.source, 1), typical(forecasts[1], weights.target, 1 / weights.target)
+    )
+    extra = min(size, max(size / 2, 1 - alpha))
+    source = weights.source * (primed(rule, layout.grid[at]) - alpha - forecast_at(forecasts[0], at, n))
+    target, units = forecast_at(forecasts[1], at, 700), 0
+    for index, terms in enumerate((source, target)):
+        block = stream(0, f"blocks {index}").permutation(len(terms)) % n
+        units += (means := np.bincount(block, terms) / np.bincount(block))
+    allowance = weights.hidden * (1 - alpha - means.mean()) - max(extra - 1 + alpha, 0) / n
+    expected = stats.bayesian_bootstrap(units, -max(allowance, 0), extra + (1 - alpha) * n / 700)
+    assert finding.evidence[0].p_values.exact(np.array([at])) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftcert.stats import binomial_tail, gaffke, gaffke_bounds, normal
+from shiftcert.stats import bayesian_bootstrap, binomial_tail, gaffke, gaffke_bounds, normal
 
 
 def race(units, upper):
@@ -98,3 +98,24 @@ def test_bounds_broadcast_and_claim_nothing_from_impossible_sums():
     low, high = gaffke_bounds([-50, -50, 0, -1, 3], [0.1, np.inf, 0, 1, 9], 100, [1, 1, 0, 0, 3])
     assert high.tolist() == [1, 1, 1, 0, 1]
     assert low.tolist() == [0, 0, 1 / math.e, 0, 1 / math.e]
+
+
+@pytest.mark.parametrize("extra", [-0.5, 0.1, 1.0, 30.0])
+def test_the_bayesian_bootstrap_takes_any_extra_value(extra):
+    rng = np.random.default_rng(0)
+    values = rng.exponential(size=40) - 1.3
+    simulated = np.mean(rng.exponential(size=(200_000, 41)) @ np.append(values, extra) >= 0)
+    assert bayesian_bootstrap(values, 0, extra) == pytest.approx(simulated, abs=0.004)
+    assert bayesian_bootstrap(-np.abs(values), 0, -0.1) == 0
+
+
+def test_half_of_a_typical_value_gives_the_nominal_level_on_skewed_sums():
+    """Rare losses with uneven weights, at the boundary. The control adds nothing."""
+    rng, chance = np.random.default_rng(1), 0.04
+    sizes = rng.uniform(0, 2, (1500, 200))
+    values = sizes * ((rng.random(sizes.shape) < chance) - chance)
+    half = np.mean(sizes**3) / np.mean(sizes**2) / 2
+    rejected, control = (np.sum(bayesian_bootstrap(values, 0, extra) <= 0.05) for extra in (half, 0))
+    assert 1 - binomial_tail(rejected - 1, 1500, 0.05) > 0.01
+    assert rejected > 0.03 * 1500
+    assert 1 - binomial_tail(control - 1, 1500, 0.05) < 0.01

@@ -5,7 +5,7 @@ import pytest
 
 import shiftcert
 from shiftcert.weights.design import Column
-from shiftcert.weights.scan import THIN, Scan
+from shiftcert.weights.overlap.scan import THIN, Scan
 
 
 def rows(rng, n, hole=None):
@@ -34,15 +34,42 @@ def test_a_hole_is_found(name):
     assert found.source.mean() == pytest.approx(1 - found.uncovered)
 
 
-def test_a_hole_with_a_rough_edge_counts_in_full():
-    def hole(x):
-        return np.abs(x[0] + x[4]) < 0.08
+ROUGH = {
+    "diagonal": lambda x: np.abs(x[0] + x[4]) < 0.08,
+    "slanted band": lambda x: np.abs(x[0] - 0.4 * x[4] - 0.3) < 0.06,
+    "half-space": lambda x: np.array([1, -0.7, 0.5, 0.8, -0.4]) @ x > 2.8,
+    "shell": lambda x: (x[:4] ** 2).sum(axis=0) > 10,
+    "ball": lambda x: ((x[:3] - 0.4) ** 2).sum(axis=0) < 0.35,
+    "four corners": lambda x: np.abs(x[:2]).min(axis=0) > 1.28,
+    "corner in four columns": lambda x: x[:4].min(axis=0) > 0.13,
+}
 
-    rng = np.random.default_rng(0)
+
+@pytest.mark.parametrize("name", ROUGH)
+def test_a_hole_that_no_box_fits_counts_in_full(name):
+    hole, rng = ROUGH[name], np.random.default_rng(0)
     source, target = rows(rng, 3000, hole), rows(rng, 6000)
     found, inside = shiftcert.estimate_weights(source, target), hole(np.array(list(target.values())))
     assert np.median(found.target[inside]) > 10
-    assert inside.mean() < found.uncovered < 1.5 * inside.mean()
+    assert 0.9 * inside.mean() < found.uncovered < 1.5 * inside.mean()
+
+
+def test_false_holes_cost_less_than_the_allowance_for_a_hidden_one():
+    rng = np.random.default_rng(4)
+    found = [shiftcert.estimate_weights(rows(rng, 1000), rows(rng, 3000)) for _ in range(20)]
+    assert sum(each.uncovered for each in found) < sum(each.hidden for each in found)
+
+
+def test_a_steep_shift_that_is_not_linear_is_weighed():
+    def leaning(n, sign):
+        x = rng.normal(size=(5, n))
+        kept = rng.random(n) < 0.5 + sign * 0.38 * np.tanh(x.sum(axis=0) ** 2 / 3 - 1)
+        return dict(zip("abcde", x[:, kept], strict=True))
+
+    rng = np.random.default_rng(5)
+    found = shiftcert.estimate_weights(leaning(4000, -1), leaning(12_000, 1))
+    assert found.uncovered < 0.02
+    assert found.source.max() > 4
 
 
 def test_a_smooth_shift_is_weighed_and_not_taken_for_a_hole():

@@ -13,18 +13,17 @@ from shiftcert.methods.bound import OPTIONS, bounded
 from shiftcert.methods.ceiling import Ceiling, choose_ceiling
 from shiftcert.methods.ltt import plain_evidence
 from shiftcert.methods.outcome import Forecast, cross_fitted, from_pilot
+from shiftcert.methods.reserve import extra_term, hidden_charge
 from shiftcert.methods.sweep import Sample
 from shiftcert.methods.testing import evidence_from, is_sharp
 from shiftcert.methods.units import Units
-from shiftcert.methods.widths import Widths, boundary, typical_jump
+from shiftcert.methods.widths import Widths, boundary
 from shiftcert.rules import Block
 
 FEWEST_TARGET_ROWS = 60
 TUNING_ROWS = 2000
 LEAST_CLIP = 2.0
 """Where the clip binds, the label model no longer makes up for wrong weights. This is in units of sup z."""
-HIDDEN_EVENT_RATE = 3
-"""In a hole too small to be found, the event is taken to be at most this many times as likely."""
 
 
 def evidence(problem: Problem) -> Evidence:
@@ -87,28 +86,23 @@ def _two_sample(
 
 def _with_estimated_weights(problem: Problem) -> Units:
     """The guarantee is asymptotic here, so a sharp test needs no clip. One would add bias and noise."""
-    (source, target), settings = cross_fitted(problem), problem.settings
-    losses, weights = problem.source, problem.weights
-    rows = some_rows(len(problem.target_rows.tested), TUNING_ROWS, stream(settings.seed, "tuning"))
-    span, top, sharp = losses.high - losses.low, losses.high - losses.alpha, is_sharp(_test(problem))
-    if sharp:
-        clip = span * max(float(weights.source.max()), 1)
+    source, target = cross_fitted(problem)
+    losses, top = problem.source, problem.source.high - problem.source.alpha
+    rows = some_rows(len(problem.target_rows.tested), TUNING_ROWS, stream(problem.settings.seed, "tuning"))
+    if is_sharp(_test(problem)):
+        clip = (losses.high - losses.low) * max(float(problem.weights.source.max()), 1)
     else:
         clip = Widths(problem, target, rows).best_clip(LEAST_CLIP)[0]
     units = _two_sample(problem, source, target, clip)
-    (n_source, n_target), on_target = units.sizes, units.samples[1].moments
-    jump = settings.weight_margin * typical_jump(problem, source, boundary(problem, target, rows))
-    # Half of the typical jump makes up for skew. Without large weights, the whole of it is cheap.
-    extra = min(jump, max(jump / 2, top))
-    if sharp:
+    units.allowance = hidden_charge(problem, units.samples[1].moments)
+    if _test(problem) == "gaffke":
+        extra, (n_source, n_target) = (
+            extra_term(problem, source, target, boundary(problem, target, rows)),
+            units.sizes,
+        )
         units.extra = units.n * (extra / n_source + top / n_target)
-    room = np.clip(
-        problem.worst_on(problem.target_rows.tested) - on_target.mean,
-        0,
-        HIDDEN_EVENT_RATE * span * on_target.mass,
-    )
-    hidden = max(weights.hidden - weights.uncovered, min(weights.hidden, weights.uncovered / 4))
-    units.allowance = np.maximum(hidden * room - max(extra - top, 0) / n_source, 0)
+        # A heavy extra term is itself a small hole, so it pays toward the hidden one.
+        units.allowance = np.maximum(units.allowance - max(extra - top, 0) / n_source, 0)
     return units
 
 

@@ -1,4 +1,4 @@
-"""What the label model predicts of the test: the best clip level c, and the size of a large term."""
+"""The choice of the clip level c, from unlabelled target rows and the label model."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,9 +8,8 @@ from shiftcert.methods.base import Problem
 from shiftcert.methods.bound import HOPELESS
 from shiftcert.methods.outcome import Forecast
 
-DOUBT, JUMP_DOUBT = 0.03, 0.3
+DOUBT = 0.03
 """However sure the label model is, this share of its predicted losses is spread evenly over all rows."""
-JUMP_ROWS = 50_000
 
 
 class Widths:
@@ -26,7 +25,7 @@ class Widths:
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
         self.margin = max(problem.settings.weight_margin, 1.005)
         self.w = problem.weights.target[rows].clip(1e-9, 1e9)
-        self.best, self.guess, self.worst, chance = _two_values(target, rows, boundary(problem, target, rows))
+        self.best, self.guess, self.worst, chance = two_values(target, rows, boundary(problem, target, rows))
         self.chance = chance + DOUBT * (chance.mean() - chance)
 
     def q(self, clip: Floats | float) -> Floats:
@@ -59,19 +58,7 @@ class Widths:
         return reach + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
 
 
-def typical_jump(problem: Problem, source: Forecast, candidate: int) -> float:
-    """E u³ / E u² over the positive source terms u = w·(z − q̂): the size of those that cause the skew."""
-    rows = problem.source_rows.tested
-    rows = rows[:: 1 + len(rows) // JUMP_ROWS]
-    _, guess, worst, chance = _two_values(source, rows, candidate)
-    jumps, chance = (
-        problem.weights.source[rows] * (worst - guess),
-        chance + JUMP_DOUBT * (chance.mean() - chance),
-    )
-    return float(chance @ jumps**3 / max(chance @ jumps**2, 1e-300))
-
-
-def _two_values(forecast: Forecast, rows: Ints, candidate: int) -> tuple[Floats, Floats, Floats, Floats]:
+def two_values(forecast: Forecast, rows: Ints, candidate: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Each row's best, expected and worst z, and the chance of the worst if it takes no other value."""
     at, losses = np.array([candidate]), forecast.losses
     guess = forecast.expected(rows, at)[0][0]

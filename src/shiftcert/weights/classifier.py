@@ -7,10 +7,9 @@ from scipy.optimize import isotonic_regression
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert._random import some_rows, stream
-from shiftcert.weights.contrast import indicators
 from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import fit_tilt, logit, predict
-from shiftcert.weights.overlap import Overlap
+from shiftcert.weights.overlap import Overlap, indicators
 from shiftcert.weights.sample import Pair
 from shiftcert.weights.stack import stacked_log_odds
 from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
@@ -85,7 +84,7 @@ def balanced(weights: Floats, terms: Floats, groupings: list[Ints], design: Desi
     average out. Balancing removes it, and it needs no held-out rows, since it sees no labels.
     """
     n_source, finite = design.n_source, np.isfinite(weights)
-    mass = np.where(finite, n_source / (design.n_rows - n_source), 0.0)[n_source:]
+    mass = np.where(finite, n_source / design.n_target, 0.0)[n_source:]
     if not mass @ mass * weights[:n_source].sum() > 0:
         return np.repeat([0.0, np.inf], [n_source, len(mass)])
     weights = weights * (mass.sum() / weights[:n_source].sum())

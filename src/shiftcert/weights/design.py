@@ -74,6 +74,10 @@ class Design:
         varying = sorted((c for c in columns if len(c.counts) > 1), key=lambda c: c.ranks[:500].tolist())
         return cls(tuple(varying), len(source), len(source) + len(target))
 
+    @property
+    def n_target(self) -> int:
+        return self.n_rows - self.n_source
+
     @cached_property
     def linear(self) -> tuple[Floats, Ints]:
         """The centred terms of all columns as a terms × rows array, and each term's column."""

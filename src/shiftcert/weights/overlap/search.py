@@ -1,4 +1,4 @@
-"""The overlap check: which target rows lie where the source has none."""
+"""Each search for holes in turn, until what is left could be chance."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,18 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert.weights.contrast import smooth_log_weights, supple_log_weights
-from shiftcert.weights.derived import suspects
 from shiftcert.weights.design import COARSE, Column, Design
-from shiftcert.weights.edges import Profile, Region
 from shiftcert.weights.groupings import crossed, repeated_values
-from shiftcert.weights.levels import lone_rows, missed_values, unseen_rows
-from shiftcert.weights.logistic import expit, logit
-from shiftcert.weights.scan import Box, Scan, surprise
-from shiftcert.weights.shapes import Shape, ShapeSearch
+from shiftcert.weights.logistic import logit
+from shiftcert.weights.overlap.edges import Profile, Region
+from shiftcert.weights.overlap.levels import lone_rows, missed_values, unseen_rows
+from shiftcert.weights.overlap.scan import Box, Scan, surprise
+from shiftcert.weights.overlap.shapes import Shape, ShapeSearch
+from shiftcert.weights.overlap.smooth import smooth_log_weights, source_chance, supple_log_weights
+from shiftcert.weights.overlap.suspects import suspects
 
 ROUNDS, SHAPE_ROUNDS = 8, 3
 SEEDS = 3
+"""The boxes from which a shape is sought."""
 HIDDEN = 0.55
 """The largest box that chance leaves empty outdoes most holes that it could hide. This is a typical one."""
 MISFIT = 0.35
@@ -51,7 +52,7 @@ def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool
     for done in range(ROUNDS):
         if search.uncovered[design.n_source :].all() or not search.take_regions(shapes=done < SHAPE_ROUNDS):
             break
-    n_source, n_target = design.n_source, design.n_rows - design.n_source
+    n_source, n_target = design.n_source, design.n_target
     # This many target rows make a hole that surprising. Chance may have thinned them.
     unnoticed = max(search.passed_over.values(), default=0) / np.log1p(n_source / n_target)
     hidden = HIDDEN * unnoticed + 2 * np.sqrt(unnoticed)
@@ -74,7 +75,7 @@ class _Search:
             self.shapes = None if strict else ShapeSearch(design, slopes)
         else:
             log_weights = np.log(np.maximum(weights, 1e-300))
-        chance = self._chance(log_weights)
+        chance = source_chance(design, log_weights)
         is_source = np.arange(design.n_rows) < design.n_source
         sought = [] if strict else suspects(design, is_source, chance)
         self.scan = Scan((*design.columns, *(column for column, _ in sought)), is_source, chance)
@@ -84,9 +85,7 @@ class _Search:
         if len(rows):
             self.uncovered[rows] = True
             self.scan.set_aside(rows)
-            names = (
-                [column.name for column in columns] if _named(columns) else self.design.telling_apart(rows)
-            )
+            names = [each.name for each in columns] if _named(columns) else self.design.telling_apart(rows)
             self.blame.update(dict.fromkeys(names, len(rows)))
 
     def take_levels(self) -> None:
@@ -109,11 +108,11 @@ class _Search:
 
         Otherwise it stays, since a supple model would explain part of a hole away.
         """
-        n_source = self.design.n_source
-        if self.shapes and not self.uncovered[n_source:].all():
-            chance = self._chance(supple_log_weights(self.design, np.flatnonzero(~self.uncovered), self.thin))
+        design, covered = self.design, np.flatnonzero(~self.uncovered)
+        if self.shapes and len(covered) > design.n_source:
+            chance = source_chance(design, supple_log_weights(design, covered, self.thin))
             low, high = np.quantile(
-                logit(chance[:n_source]) - logit(self.scan.chance[:n_source]), [0.25, 0.75]
+                (logit(chance) - logit(self.scan.chance))[: design.n_source], [0.25, 0.75]
             )
             if high - low > MISFIT or self.thin.any():
                 self.scan.chance = chance
@@ -144,9 +143,8 @@ class _Search:
         plain = (box for box in boxes if box.empty and not self._freedom(box))
         self.passed_over["boxes"] = max((min(box.surprise, self._bar(box)) for box in plain), default=0.0)
         if shapes and self.shapes and boxes:
-            shape = self.shapes.best(
-                scan.rows, scan.chance, [scan.members(box.sides) for box in boxes[:SEEDS]]
-            )
+            seeds = [scan.members(box.sides) for box in boxes[:SEEDS]]
+            shape = self.shapes.best(scan.rows, scan.chance, seeds)
             if shape and shape.excess > boxes[0].surprise - self._bar(boxes[0]):
                 yield self._shaped(shape), []
         for box in boxes:
@@ -162,7 +160,7 @@ class _Search:
         tallies = np.cumsum([np.ones(len(rows)), self.scan.is_source[rows], self.scan.chance[rows]], axis=1)
         found = surprise(*tallies) * (np.diff(depth, append=-np.inf) < 0)
         profile = self._profile(rows, depth, int(found.argmax()) + 1)
-        return profile.judge(self.design.n_rows - self.design.n_source, exact=False, empty=False)
+        return profile.judge(self.design.n_target, exact=False, empty=False)
 
     def _boxed(self, box: Box, columns: list[Column]) -> Region:
         rows, depth = self.scan.depths(box.sides)
@@ -173,18 +171,10 @@ class _Search:
         # Where the source is rarer all around than the smooth model says, an empty box surprises less.
         if box.empty and 1.15 * profile.around * box.surprise < self._bar(box):
             return profile.thin()
-        return profile.judge(
-            self.design.n_rows - self.design.n_source, exact=_named(columns), empty=box.empty
-        )
+        return profile.judge(self.design.n_target, exact=_named(columns), empty=box.empty)
 
     def _profile(self, rows: Ints, depth: Floats, inside: int) -> Profile:
         return Profile.of(rows, depth, inside, self.design.n_source, self.scan.chance)
-
-    def _chance(self, log_weights: Floats) -> Floats:
-        """Each row's chance of being a source row."""
-        return np.minimum(
-            expit(-log_weights - np.log(self.design.n_rows / self.design.n_source - 1)), 1 - 1e-6
-        )
 
     def _freedom(self, box: Box) -> float:
         """The surprise that the search for the box's own columns can produce from nothing."""
@@ -194,9 +184,8 @@ class _Search:
         """About the logarithm of the number of such boxes, plus enough that chance seldom passes it."""
         places, sides = np.log(self.design.n_source), len(box.sides)
         choices = np.log(len(self.scan.columns)) * min(sides, 2) + self._freedom(box)
-        return float(
-            places + choices + 1.5 * sides + (2 + (sides > 2) if box.empty else 6) + 10 * self.strict
-        )
+        margin = 2 + (sides > 2) if box.empty else 6
+        return float(places + choices + 1.5 * sides + margin + 10 * self.strict)
 
 
 def _named(columns: list[Column]) -> bool:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Floats
-from shiftcert.weights.contrast import Contrast
-from shiftcert.weights.scan import surprise
+from shiftcert.weights.overlap.contrast import Contrast
+from shiftcert.weights.overlap.scan import surprise
 
 BEAM = 2
 """Corners in the beam, for each term."""

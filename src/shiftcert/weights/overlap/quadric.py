@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert.weights.contrast import Contrast
 from shiftcert.weights.logistic import expit, gram, predict
+from shiftcert.weights.overlap.contrast import Contrast
 
 FLOOR = 0.03
 """The step ends here, so that a stray source row does not decide the fit."""

@@ -1,10 +1,8 @@
-"""The smooth model of the shift against which holes are judged, and a sample of rows to search them in."""
-
-from dataclasses import dataclass
+"""The smooth model of the shift against which holes are judged."""
 
 import numpy as np
 
-from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert._arrays import Floats, Ints
 from shiftcert.weights.design import Design
 from shiftcert.weights.groupings import group_effects
 from shiftcert.weights.logistic import expit, fit_logistic, predict
@@ -12,7 +10,6 @@ from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
 CURVED, CURVED_SIGNAL = 3, 40.0
 """At most so many columns get a curve, and only if it has about this χ². A small hole has less."""
-TARGET_PER_SOURCE = 3
 MOST_REGIONS = 20
 
 
@@ -20,7 +17,7 @@ def smooth_log_weights(design: Design) -> tuple[Floats, Floats]:
     """Log weights from a logistic regression, and its slopes on the design's linear terms."""
     linear = design.linear[0]
     is_target = (np.arange(design.n_rows) >= design.n_source).astype(float)
-    offset = np.log(design.n_rows / design.n_source - 1)
+    offset = _log_ratio(design)
     terms = np.vstack([np.ones((1, design.n_rows), dtype=np.float32), linear])
     penalty = np.append(0.01, np.full(len(linear), 10.0))
     beta = fit_logistic(terms, is_target, penalty, offset)
@@ -37,11 +34,11 @@ def supple_log_weights(design: Design, rows: Ints, thin: Ints) -> Floats:
     task = Task(
         design, rows, (rows >= design.n_source).astype(float), np.zeros(0, dtype=np.intp), indicators(thin)
     )
-    terms, offset = choose_terms(task), np.log(design.n_rows / design.n_source - 1)
+    terms = choose_terms(task)
     log_odds = predict(terms.coefficients, terms.values)
     for groups in terms.groups:
         log_odds += group_effects(groups, rows, task.response, expit(log_odds[rows]))
-    log_weights = log_odds - offset
+    log_weights = log_odds - _log_ratio(design)
     return np.where(thin > 0, log_weights, _capped(log_weights, design.n_source))
 
 
@@ -71,30 +68,10 @@ def _curves(design: Design, is_target: Floats, chance: Floats) -> list[Floats]:
     return [(at**power).take(ranks) for _, at, ranks in found[:CURVED] for power in (1, 2, 3)]
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """Rows of both tables, with the odds of being a source row that the smooth model gives each."""
+def source_chance(design: Design, log_weights: Floats) -> Floats:
+    """Each row's chance of being a source row."""
+    return np.minimum(expit(-log_weights - _log_ratio(design)), 1 - 1e-6)
 
-    rows: Ints
-    is_source: Bools
-    odds: Floats
 
-    @classmethod
-    def of(cls, rows: Ints, n_source: int, chance: Floats, most: int) -> "Contrast":
-        """Evenly spaced `rows`: up to `most` of the smaller table, and a few times as many of the other."""
-        tables = np.split(rows, [np.searchsorted(rows, n_source)])
-        fewest = min(*map(len, tables), most)
-        sizes = [min(len(table), TARGET_PER_SOURCE * fewest) for table in tables]
-        if min(sizes) > most:
-            sizes[int(len(tables[0]) > len(tables[1]))] = most
-        kept = [
-            table[np.arange(size) * len(table) // max(size, 1)]
-            for table, size in zip(tables, sizes, strict=True)
-        ]
-        source_share, target_share = ((len(k) + 1) / (len(t) + 1) for k, t in zip(kept, tables, strict=True))
-        rows = np.concatenate(kept)
-        return cls(rows, rows < n_source, chance[rows] / (1 - chance[rows]) * source_share / target_share)
-
-    @property
-    def chance(self) -> Floats:
-        return self.odds / (1 + self.odds)
+def _log_ratio(design: Design) -> float:
+    return float(np.log(design.n_rows / design.n_source - 1))

@@ -6,11 +6,11 @@ from math import comb, log
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert.weights.contrast import Contrast
 from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import predict
-from shiftcert.weights.quadric import Fitter, Quadric
-from shiftcert.weights.tails import Tail, best_tails
+from shiftcert.weights.overlap.contrast import Contrast
+from shiftcert.weights.overlap.quadric import Fitter, Quadric
+from shiftcert.weights.overlap.tails import Tail, best_tails
 
 MOST_TERMS, MOST_SIGNED, MOST_EXTREME = 64, 5, 3
 CELLS, FEWEST_ROWS, MOST_ROWS = 200_000, 3000, 20_000
