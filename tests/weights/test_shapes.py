@@ -7,7 +7,7 @@ from scipy.stats import bernoulli, entropy
 
 from shiftcert.weights.overlap import quadric, suspects, tails
 from shiftcert.weights.overlap.contrast import Contrast
-from shiftcert.weights.overlap.edges import Profile
+from shiftcert.weights.overlap.edges import Profile, Ranking
 from shiftcert.weights.overlap.scan import THIN
 
 
@@ -89,8 +89,8 @@ def judged(coverage, region, *, exact=False):
     source, target = rng.random((2, 20_000))
     source = source[rng.random(len(source)) < coverage(source)]
     places = np.append(source, target)
-    order, chance = np.argsort(places), np.full(len(places), 0.5)
-    profile = Profile.of(order, -places[order], int(np.sum(places < region)), len(source), chance)
+    ranking = Ranking.positive(np.arange(len(places)), region - places)
+    profile = Profile.of(ranking, len(source), np.full(len(places), 0.5))
     found = profile.judge(len(target), exact=exact, empty=False)
     return found.is_hole, len(found.uncovered) / len(target)
 

@@ -13,7 +13,7 @@ THIN_AXES, THIN_VARIANCE = 3, 0.25
 
 
 def with_summaries(design: Design) -> Design:
-    """Add each row's distance from the centre, its place on the thinnest axes, and its number of gaps.
+    """Add each row's distance from the centre, its place on thin axes, and its counts of gaps and flags.
 
     None of them looks at which table a row is from, so they are as good as any other column.
     """
@@ -29,7 +29,7 @@ def with_summaries(design: Design) -> Design:
                 added.append(along)
         added.append(radius)
     gaps = [column.ranks == len(column.counts) - 1 for column in design.columns if column.missing]
-    if len(gaps) > 2:
-        added.append(np.sum(gaps, axis=0, dtype=float))
+    flags = [column.ranks == column.counts.argmin() for column in design.columns if len(column.counts) == 2]
+    added += [np.sum(marks, axis=0, dtype=float) for marks in (gaps, flags) if len(marks) > 2]
     columns = (Column.of("", values, categorical=False) for values in added)
     return replace(design, columns=(*design.columns, *(each for each in columns if len(each.counts) > 1)))

@@ -7,7 +7,7 @@ import numpy as np
 from shiftcert._arrays import Bools, Floats, Ints
 
 LOPSIDED = 3
-"""More rows of one table than this, for each row of the other, add little."""
+"""More rows of one table than this, for each of many rows of the other, add little."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Contrast:
         """Evenly spaced `rows`: up to `most` of the smaller table, and a few times as many of the other."""
         tables = np.split(rows, [np.searchsorted(rows, n_source)])
         fewest = min(*map(len, tables), most)
-        sizes = [min(len(table), LOPSIDED * fewest) for table in tables]
+        sizes = [min(len(table), max(LOPSIDED * fewest, 2 * most)) for table in tables]
         if min(sizes) > most:
             sizes[int(len(tables[0]) > len(tables[1]))] = most
         kept = [

@@ -14,14 +14,15 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert.weights.overlap.scan import surprise
 
 RIM, SURROUNDINGS = 4, 8
 """The rim ends, and then the surroundings do, at these multiples of the region's expected source rows."""
-NEARLY_EMPTY, RECOVERED, SHORT = 0.09, 0.6, 0.8
+ALL_BUT_EMPTY, NEARLY_EMPTY, RECOVERED, SHORT = 0.03, 0.09, 0.6, 0.8
 """Levels of coverage."""
 LEAST_EMPTY, MOST_EDGE = 0.25, 0.2
 """Shares of the shortfall: what is nearly empty in a hole, and what lies on the edge of a plateau."""
-SPARE = 0.15
+SPARE = 0.1
 """A rough hole counts as this much more than its shortfall, since the smooth model explains some away."""
 STRAYS = 4
 """Even the best edge of a plateau takes in about so many source rows from outside."""
@@ -36,6 +37,29 @@ class Region:
     rows: Ints
     uncovered: Ints
     is_hole: bool
+    rough: bool = False
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Rows by falling depth. The first `inside` of them are a region."""
+
+    rows: Ints
+    depth: Floats
+    inside: int
+
+    @classmethod
+    def positive(cls, rows: Ints, depth: Floats) -> "Ranking":
+        order = np.argsort(-depth, kind="stable")
+        return cls(rows[order], depth[order], int(np.count_nonzero(depth > 0)))
+
+    @classmethod
+    def tail(cls, rows: Ints, depths: Floats, n_source: int, chance: Floats) -> "Ranking":
+        """The region is the most surprising tail of `depths`, which is given for all rows."""
+        rows = rows[np.argsort(-depths[rows], kind="stable")]
+        tallies = np.cumsum([np.ones(len(rows)), rows < n_source, chance[rows]], axis=1)
+        found = surprise(*tallies) * (np.diff(depths[rows], append=-np.inf) < 0)
+        return cls(rows, depths[rows], int(found.argmax()) + 1)
 
 
 @dataclass(frozen=True)
@@ -54,8 +78,9 @@ class Profile:
     """The coverage beyond the rim."""
 
     @classmethod
-    def of(cls, rows: Ints, depth: Floats, inside: int, n_source: int, chance: Floats) -> "Profile":
-        """`rows` fall in `depth`, and the first `inside` of them are the region."""
+    def of(cls, ranking: Ranking, n_source: int, chance: Floats, least: float = 0) -> "Profile":
+        """The region and its rim are taken to expect at `least` so many source rows."""
+        rows, depth, inside = ranking.rows, ranking.depth, ranking.inside
         is_source = rows < n_source
         expected = np.where(is_source, 0, chance[rows] / (1 - chance[rows]))
         total = expected.cumsum()
@@ -63,11 +88,8 @@ class Profile:
         rim, end = np.searchsorted(total, [min(RIM * own, (own + total[-1]) / 2), SURROUNDINGS * own])
         rim = max(int(np.searchsorted(-depth, -depth[min(rim, len(rows) - 1)])), inside)
         around = (is_source[rim:end].sum() + 3) / (expected[rim:end].sum() + 3)
-        rows, is_source, expected = (
-            rows[:rim],
-            is_source[:rim],
-            expected[:rim] * np.clip(around, 1, 1 + SPARE),
-        )
+        rows, is_source, expected = rows[:rim], is_source[:rim], expected[:rim]
+        expected *= max(np.clip(around, 1, 1.15), least / max(expected.sum(), 1e-9))
         step = np.append(0, np.diff(depth[:rim]) != 0).cumsum()
         found, weight = np.bincount(step, is_source), np.bincount(step, is_source + expected)
         share = isotonic_regression(found / weight, weights=weight).x
@@ -84,10 +106,11 @@ class Profile:
         """For each target row, the share of such rows that the source does not account for."""
         return (1 - self.coverage) * (self.coverage < SHORT) * ~self.is_source
 
-    def judge(self, n_target: int, *, exact: bool, empty: bool) -> Region:
+    def judge(self, n_target: int, *, exact: bool, empty: bool, smooth: bool = False) -> Region:
         """A hole is where the source all but ends and soon recovers. A smooth shift does not do both.
 
         A region may be `exact` if it is a box in the user's own columns. Then its source rows do lie inside.
+        It is `smooth` if some smooth model accounts for it.
         """
         total, small = self.shortfall.sum(), self.shortfall.sum() < SMALL * n_target
         if (
@@ -104,9 +127,15 @@ class Profile:
         if exact and empty and not self._rim_is_short():
             return self.empty()
         if exact and blurred:
-            return self.judge(n_target, exact=False, empty=empty)
-        if found == 0 or (found < FEWEST_INSIDE and (small or not exact)) or (small and not exact):
-            return self._hole(0 if exact else SPARE)
+            return self.judge(n_target, exact=False, empty=empty, smooth=smooth)
+        if exact:
+            is_hole = found == 0 or (small and found < FEWEST_INSIDE)
+        else:
+            is_hole = small or (not smooth and (found < FEWEST_INSIDE or (blurred and floor < ALL_BUT_EMPTY)))
+        if is_hole:
+            return self.hole(rough=not exact)
+        if found < FEWEST_INSIDE and not exact:
+            return self.thin()
         if blurred or floor > NEARLY_EMPTY:
             return self.thin()
         if len(self.rows) > self.inside:
@@ -118,10 +147,10 @@ class Profile:
         rows = self.inside + np.flatnonzero(self.shortfall[self.inside :])
         return bool(self.shortfall[rows].sum() > 1.75 * np.sqrt(np.sum(1 + 1 / self.expected[rows])))
 
-    def _hole(self, spare: float) -> Region:
-        rest = ~self.is_source - self.shortfall
+    def hole(self, *, rough: bool) -> Region:
+        rest, spare = ~self.is_source - self.shortfall, SPARE * rough
         shares = self.shortfall + rest * min(spare * self.shortfall.sum() / max(rest.sum(), 1), 1)
-        return Region(self.rows[: self.inside], self._spread(shares), is_hole=True)
+        return Region(self.rows[: self.inside], self._spread(shares), is_hole=True, rough=rough)
 
     def _spread(self, shares: Floats) -> Ints:
         """Evenly spaced rows, which make up these shares of each stretch."""

@@ -1,7 +1,7 @@
 """The smooth boundary that best encloses a shortfall of source rows.
 
 The odds of a source row are those of the smooth model, times a step that falls from 1 to nearly 0 where a
-sparse quadratic f turns positive. Such an f can describe a half-space, a ball, a shell or a saddle.
+polynomial f turns positive. A few monomials describe a half-space, a ball, a shell or a saddle.
 """
 
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from shiftcert.weights.overlap.contrast import Contrast
 FLOOR = 0.03
 """The step ends here, so that a stray source row does not decide the fit."""
 RIDGE = 0.003
-MOST_SEEDED = 6
-ENTER = 3.0
-"""The χ² at which a monomial joins. One that brings a new term needs more."""
+MOST_SEEDED, MOST_PAIRED = 6, 16
+ENTER = 2.0
+"""The χ² at which a monomial joins, beyond the cost of choosing it."""
 FAR = -6
 """Rows with f below this add nothing."""
 
@@ -65,20 +65,23 @@ class Fitter:
                     slopes[(term,)] = mean[term] * (1 - 2 * bend) / self.variances[term]
                 if bend:
                     slopes[term, term] = bend / self.variances[term]
+        return self.along(slopes, float(np.clip(region.mean(), 0.02, 0.2)))
+
+    def along(self, slopes: dict[Monomial, float], share: float) -> Quadric:
+        """Fit from a rough f, at first with a gentle step around this share of the rows."""
         values = predict(np.array(list(slopes.values())), _evaluate(list(slopes), self.terms))
-        size = np.clip(region.mean(), 0.02, 0.2)
-        edge, outer = np.quantile(values, [1 - size, 1 - 2 * size])
-        beta = np.array([-edge, *slopes.values()]) * 2 / max(edge - outer, 0.1)
+        edge, outer = np.quantile(values, [1 - share, 1 - 2 * share])
+        beta = np.array([-edge, *slopes.values()]) * 2 / max(edge - outer, 0.1 * values.std(), 1e-9)
         return self._fit([(), *slopes], beta)
 
     def grow(self, quadric: Quadric) -> Quadric:
-        """Add the terms, squares and products whose score statistics stand out, while there are any."""
-        for _ in range(4):
+        """Add the powers and products whose score statistics stand out, while there are any."""
+        for _ in range(int(np.clip(quadric.gain / 10, 3, 10))):
             used = quadric.terms
-            pool: list[Monomial] = [
-                each for term in range(len(self.terms)) for each in ((term,), (term, term))
-            ]
-            pool = [each for each in pool + list(combinations(used, 2)) if each not in quadric.monomials]
+            paired = range(len(self.terms)) if len(self.terms) <= MOST_PAIRED else used[:MOST_PAIRED]
+            pool: list[Monomial] = [(term,) * power for term in range(len(self.terms)) for power in (1, 2)]
+            pool += [*combinations(paired, 2), *((term,) * 3 for term in used[:MOST_PAIRED])]
+            pool = [each for each in pool if each not in quadric.monomials]
             near = np.flatnonzero((f := quadric.at(self.terms)) > FAR)
             if not pool or len(near) < 10:
                 break
@@ -88,7 +91,7 @@ class Fitter:
             inverse = np.linalg.inv(gram(old, information) + RIDGE * np.eye(len(old)))
             pull = new @ slope - shared @ inverse @ (old @ slope - RIDGE * quadric.coefficients)
             scores = pull**2 / (new**2 @ information - (shared @ inverse * shared).sum(axis=1) + RIDGE)
-            scores /= [ENTER if set(each) <= set(used) else ENTER + np.log(len(self.terms)) for each in pool]
+            scores /= [ENTER + np.log(len(pool) if {*each} - {*used} else len(used)) for each in pool]
             added = [pool[at] for at in np.argsort(-scores, kind="stable")[:3] if scores[at] > 1]
             if not added:
                 break

@@ -7,16 +7,17 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.weights.design import Design
-from shiftcert.weights.logistic import predict
 from shiftcert.weights.overlap.contrast import Contrast
 from shiftcert.weights.overlap.quadric import Fitter, Quadric
+from shiftcert.weights.overlap.smooth import Smooth
 from shiftcert.weights.overlap.tails import Tail, best_tails
 
-MOST_TERMS, MOST_SIGNED, MOST_EXTREME = 64, 5, 3
+MOST_TERMS, MOST_IN_TAILS = 150, 64
+MOST_SIGNED, MOST_EXTREME = 5, 3
 CELLS, FEWEST_ROWS, MOST_ROWS = 200_000, 3000, 20_000
 """The search sees about CELLS values of the smaller table."""
 SEED_SHARE = 0.04
-TAIL_BAR, QUADRIC_BAR, MONOMIAL = 8.0, 3.0, 1.5
+TAIL_BAR, QUADRIC_BAR, MONOMIAL, DENSE = 8.0, 3.0, 1.5, 0.7
 """Beyond the cost of choosing the terms. Without a hole, each bar is passed in a few percent of samples."""
 
 
@@ -28,36 +29,34 @@ class Shape:
     """The evidence, less what the search could produce from nothing."""
 
 
-class ShapeSearch:
-    """`slopes` are the smooth model's, on the design's linear terms."""
+def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) -> Shape | None:
+    """The shape among `rows` with the most evidence, if it passes. `seeds` are regions to start from."""
+    linear, (chosen, in_tails) = design.linear[0], _choose(design, smooth.slopes)
+    most = int(np.clip(CELLS // max(len(chosen), 1), FEWEST_ROWS, MOST_ROWS))
+    contrast = Contrast.of(rows, design.n_source, smooth.chance, most)
+    if len(chosen) < 2 or min(contrast.is_source.sum(), (~contrast.is_source).sum()) < 30:
+        return None
+    terms = linear[chosen[:, None], contrast.rows]
+    tails = _tails(terms[:in_tails], contrast)[:2]
+    depths = [tail.depth(_views(terms[:in_tails], tail.terms)) for _, tail in tails]
+    regions = [depth >= np.quantile(depth, 1 - SEED_SHARE) for depth in depths]
+    regions += [np.isin(contrast.rows, seed, kind="table") for seed in seeds]
+    quadric = _quadric(Fitter(terms, contrast), regions, smooth.slopes[chosen])
+    excess = _excess(quadric, len(chosen))
+    if tails and tails[0][0] > max(excess, 0):
+        excess, tail = tails[0]
+        return Shape(tail.depth(_views(linear[chosen[:in_tails]], tail.terms)), excess)
+    return Shape(quadric.at(linear[chosen]), excess) if excess > 0 else None
 
-    def __init__(self, design: Design, slopes: Floats) -> None:
-        linear, owner = design.linear
-        ordered = np.array([not design.columns[index].categorical for index in owner], dtype=bool)
-        usable = np.flatnonzero(linear[:, :: 1 + design.n_rows // 2000].var(axis=1) > 0.2)
-        chosen = np.sort(usable[np.lexsort((-np.abs(slopes[usable]), ~ordered[usable]))][:MOST_TERMS])
-        self.design, self.chosen, self.slopes = design, chosen, slopes[chosen]
 
-    def best(self, rows: Ints, chance: Floats, seeds: list[Ints]) -> Shape | None:
-        """The shape among `rows` with the most evidence, if it passes. `seeds` are regions to start from."""
-        linear, size = self.design.linear[0], len(self.chosen)
-        most = int(np.clip(CELLS // max(size, 1), FEWEST_ROWS, MOST_ROWS))
-        contrast = Contrast.of(rows, self.design.n_source, chance, most)
-        if size < 2 or min(contrast.is_source.sum(), (~contrast.is_source).sum()) < 30:
-            return None
-        terms = linear[self.chosen[:, None], contrast.rows]
-        tails = _tails(terms, contrast)
-        depths = [tail.depth(_views(terms, tail.terms)) for _, tail in tails[:2]] + [
-            predict(self.slopes, terms)
-        ]
-        regions = [depth >= np.quantile(depth, 1 - SEED_SHARE) for depth in depths]
-        regions += [np.isin(contrast.rows, seed, kind="table") for seed in seeds]
-        (excess, tail), quadric = tails[0], _quadric(terms, contrast, regions)
-        if max(excess, _excess(quadric, size)) <= 0:
-            return None
-        if excess > _excess(quadric, size):
-            return Shape(tail.depth(_views(linear[self.chosen], tail.terms)), excess)
-        return Shape(quadric.at(linear[self.chosen]), _excess(quadric, size))
+def _choose(design: Design, slopes: Floats) -> tuple[Ints, int]:
+    """The terms to search: numbers, then common levels, then rare ones. And how many of them tails may use."""
+    linear, owner = design.linear
+    categorical = np.array([design.columns[index].categorical for index in owner], dtype=bool)
+    common = linear[:, :: 1 + design.n_rows // 2000].var(axis=1) > 0.2
+    return np.lexsort((-np.abs(slopes), categorical, ~common))[:MOST_TERMS], min(
+        int(common.sum()), MOST_IN_TAILS
+    )
 
 
 def _views(terms: Floats, which: list[int] | Ints) -> Floats:
@@ -79,15 +78,24 @@ def _tails(terms: Floats, contrast: Contrast) -> list[tuple[float, Tail]]:
     return sorted(found, key=lambda pair: -pair[0])
 
 
-def _quadric(terms: Floats, contrast: Contrast, regions: list[Bools]) -> Quadric:
-    def excess(quadric: Quadric) -> float:
-        return _excess(quadric, len(terms))
+def _quadric(fitter: Fitter, regions: list[Bools], slopes: Floats) -> Quadric:
+    """The best of those that start from a region, or from the trend in all terms, as a scorecard would cut."""
 
-    fitter = Fitter(terms, contrast)
-    started = sorted((fitter.start(region) for region in regions if region.any()), key=excess)
-    return max((*started[-1:], *map(fitter.grow, started[-2:])), key=excess)
+    def excess(quadric: Quadric) -> float:
+        return _excess(quadric, len(slopes))
+
+    started = [fitter.start(region) for region in regions if region.any()]
+    started.append(fitter.along({(term,): slope for term, slope in enumerate(slopes)}, 2 * SEED_SHARE))
+    started.sort(key=excess)
+    return max((started[-1], *map(fitter.grow, started[-2:])), key=excess)
 
 
 def _excess(quadric: Quadric, size: int) -> float:
-    choices = log(comb(size, len(quadric.terms))) + MONOMIAL * (len(quadric.monomials) - 1)
-    return quadric.gain - choices - QUADRIC_BAR
+    """A few slopes can gain far more than half each by chance. Many gain less, as their luck evens out."""
+    slopes = sum(len(monomial) == 1 for monomial in quadric.monomials)
+    freedom = min(MONOMIAL * slopes, DENSE * slopes + 2.5 * np.sqrt(slopes))
+    # Any other monomial was chosen from among many.
+    freedom += sum(
+        MONOMIAL + (len(each) > 2 or each[0] != each[1]) for each in quadric.monomials if len(each) > 1
+    )
+    return float(quadric.gain - log(comb(size, len(quadric.terms))) - freedom - QUADRIC_BAR)
