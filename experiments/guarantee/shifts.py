@@ -203,6 +203,33 @@ def hole_four_columns(rng, x):
     return {}, _top(x[1:5].min(axis=0))
 
 
+def hole_slanted_band(rng, x):
+    return {}, _top(-np.abs(x[1] - 0.5 * x[2] - 0.3))
+
+
+def hole_scorecard(rng, x):
+    z = rng.normal(size=(12, SIZE))
+    return _columns(z), _top(z.sum(axis=0), 0.05)
+
+
+def hole_limits(rng, x):
+    merchant, over = rng.integers(20, size=SIZE), _top(x[1], 0.04)
+    x[1] = np.exp(1.5 * rng.normal(size=20)[merchant] + x[1] / 2)
+    return {"merchant": _text(merchant)}, over
+
+
+def hole_trimmed(rng, x):
+    return {}, _top(np.abs(x[1:7]).max(axis=0), 0.04)
+
+
+def hole_intricate(rng, x):
+    return {}, _top(x[1] + x[2] * x[3] + np.abs(x[4]) + np.sin(2 * x[5]) + (x[6] > 0) * x[7], 0.06)
+
+
+def hole_ring(rng, x):
+    return {}, _top(-np.abs(np.hypot(x[1], x[2]) - 1.2))
+
+
 def rare_corner(rng, x):
     return {}, Rare(_top(x[1:3].min(axis=0), 0.05))
 
@@ -219,7 +246,8 @@ KINDS: dict[str, Callable] = {
         *(hole_diagonal, hole_shell),
         *(hole_corner, hole_cube, hole_tail, hole_slanted, hole_in_category, hole_in_gaps, hole_small),
         *(hole_slanted_wide, hole_half_space, hole_skewed_sum, hole_off_diagonal, hole_ball, hole_saddle),
-        *(hole_four_corners, hole_four_columns, rare_corner, rare_slanted),
+        *(hole_four_corners, hole_four_columns, hole_slanted_band, hole_scorecard, hole_limits, hole_trimmed),
+        *(rare_corner, rare_slanted, hole_intricate, hole_ring),
     )
 }
 

@@ -21,7 +21,7 @@ def planted(hole, columns=6, seed=0):
 
 
 def test_a_contrast_keeps_the_odds_true_to_its_own_rows():
-    contrast = Contrast.of(np.arange(51_000), 1000, np.full(51_000, 1 / 51), 5000)
+    contrast = Contrast.of(np.arange(51_000), 1000, np.full(51_000, 1 / 51), 1500)
     assert (contrast.is_source.sum(), len(contrast.rows)) == (1000, 4000)
     assert contrast.odds == pytest.approx(1 / 3, rel=1e-3)
 

@@ -23,7 +23,7 @@ ALL_BUT_EMPTY, NEARLY_EMPTY, RECOVERED, SHORT = 0.03, 0.09, 0.6, 0.8
 LEAST_EMPTY, MOST_EDGE = 0.25, 0.2
 """Shares of the shortfall: what is nearly empty in a hole, and what lies on the edge of a plateau."""
 SPARE = 0.1
-"""A rough hole counts as this much more than its shortfall, since the smooth model explains some away."""
+"""A rough hole counts as this much more than its shortfall, and up to thrice that if intricate."""
 STRAYS = 4
 """Even the best edge of a plateau takes in about so many source rows from outside."""
 FEWEST_INSIDE, SMALL = 8, 0.06
@@ -131,7 +131,7 @@ class Profile:
         if exact:
             is_hole = found == 0 or (small and found < FEWEST_INSIDE)
         else:
-            is_hole = small or (not smooth and (found < FEWEST_INSIDE or (blurred and floor < ALL_BUT_EMPTY)))
+            is_hole = not smooth and (small or found < FEWEST_INSIDE or (blurred and floor < ALL_BUT_EMPTY))
         if is_hole:
             return self.hole(rough=not exact)
         if found < FEWEST_INSIDE and not exact:
@@ -147,8 +147,8 @@ class Profile:
         rows = self.inside + np.flatnonzero(self.shortfall[self.inside :])
         return bool(self.shortfall[rows].sum() > 1.75 * np.sqrt(np.sum(1 + 1 / self.expected[rows])))
 
-    def hole(self, *, rough: bool) -> Region:
-        rest, spare = ~self.is_source - self.shortfall, SPARE * rough
+    def hole(self, *, rough: bool, intricacy: int = 0) -> Region:
+        rest, spare = ~self.is_source - self.shortfall, SPARE * rough * np.clip(intricacy / 2, 1, 3)
         shares = self.shortfall + rest * min(spare * self.shortfall.sum() / max(rest.sum(), 1), 1)
         return Region(self.rows[: self.inside], self._spread(shares), is_hole=True, rough=rough)
 

@@ -35,16 +35,23 @@ class Frontier:
 
         A level with too few source rows is no cut, and its target rows get the largest number.
         """
-        ranks, size = self.column.ranks[rows], len(self.column.counts)
+        ranks, size = self.column.ranks.take(rows), len(self.column.counts)
         values = np.where(ranks < size - self.column.missing, self.side * ranks, -size)
-        groups = self.grouping.ranks[rows] if self.grouping else np.zeros(len(rows), dtype=np.intp)
-        order = np.lexsort((-values[:n_source], groups[:n_source]))
+        groups = (
+            self.grouping.ranks.take(rows).astype(np.intp)
+            if self.grouping
+            else np.zeros(len(rows), dtype=np.intp)
+        )
+        # One sort of a joint key puts each level's source values in falling order.
+        falling = size - np.sort(groups[:n_source] * (2 * size + 1) + size - values[:n_source]) % (
+            2 * size + 1
+        )
         sizes = np.bincount(groups[:n_source], minlength=groups.max() + 1)
         is_cut, firsts = sizes > 2 * INNER, sizes.cumsum() - sizes
-        steps = np.zeros(len(rows) - n_source, dtype=np.intp)
-        for place in range(INNER + 1):
-            edges = np.where(is_cut, values[order.take(firsts + place, mode="clip")], values.max())
-            steps += values[n_source:] <= edges[groups[n_source:]]
+        edges = np.where(is_cut, falling.take(firsts + np.arange(INNER + 1)[:, None], mode="clip"), size)
+        values, groups, steps = values[n_source:], groups[n_source:], np.full(len(rows) - n_source, INNER + 1)
+        near = np.flatnonzero(values > edges[-1].take(groups))
+        steps[near] = (values[near] <= edges[:, groups[near]]).sum(axis=0)
         return steps, int(is_cut.sum())
 
 

@@ -4,7 +4,7 @@ The odds of a source row are those of the smooth model, times a step that falls 
 polynomial f turns positive. A few monomials describe a half-space, a ball, a shell or a saddle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -32,6 +32,8 @@ class Quadric:
     coefficients: Floats
     gain: float
     """In log-likelihood, over the smooth model."""
+    grown: int = 0
+    """How many of the monomials were chosen for their fit."""
 
     @property
     def terms(self) -> list[int]:
@@ -48,7 +50,8 @@ def _evaluate(monomials: list[Monomial], terms: Floats) -> Floats:
 class Fitter:
     """Fits quadrics to one contrast. `terms` holds its rows."""
 
-    def __init__(self, terms: Floats, contrast: Contrast) -> None:
+    def __init__(self, terms: Floats, contrast: Contrast, ridge: float = RIDGE) -> None:
+        self.ridge = ridge
         self.terms, self.odds, self.is_source = terms, contrast.odds.astype(np.float32), contrast.is_source
         self.variances = terms.var(axis=1) + 1e-6
 
@@ -72,7 +75,7 @@ class Fitter:
         values = predict(np.array(list(slopes.values())), _evaluate(list(slopes), self.terms))
         edge, outer = np.quantile(values, [1 - share, 1 - 2 * share])
         beta = np.array([-edge, *slopes.values()]) * 2 / max(edge - outer, 0.1 * values.std(), 1e-9)
-        return self._fit([(), *slopes], beta)
+        return self.fit(Quadric([(), *slopes], beta, 0))
 
     def grow(self, quadric: Quadric) -> Quadric:
         """Add the powers and products whose score statistics stand out, while there are any."""
@@ -88,14 +91,15 @@ class Fitter:
             _, slope, information = self._likelihood(f[near], near)
             old, new = (_evaluate(each, self.terms[:, near]) for each in (quadric.monomials, pool))
             shared = (new * information) @ old.T
-            inverse = np.linalg.inv(gram(old, information) + RIDGE * np.eye(len(old)))
-            pull = new @ slope - shared @ inverse @ (old @ slope - RIDGE * quadric.coefficients)
-            scores = pull**2 / (new**2 @ information - (shared @ inverse * shared).sum(axis=1) + RIDGE)
-            scores /= [ENTER + np.log(len(pool) if {*each} - {*used} else len(used)) for each in pool]
+            inverse = np.linalg.inv(gram(old, information) + self.ridge * np.eye(len(old)))
+            pull = new @ slope - shared @ inverse @ (old @ slope - self.ridge * quadric.coefficients)
+            scores = pull**2 / (new**2 @ information - (shared @ inverse * shared).sum(axis=1) + self.ridge)
+            scores /= [ENTER + 1.5 * np.log(len(pool) if {*each} - {*used} else len(used)) for each in pool]
             added = [pool[at] for at in np.argsort(-scores, kind="stable")[:3] if scores[at] > 1]
             if not added:
                 break
-            quadric = self._fit(quadric.monomials + added, np.pad(quadric.coefficients, (0, len(added))))
+            beta = np.pad(quadric.coefficients, (0, len(added)))
+            quadric = self.fit(Quadric(quadric.monomials + added, beta, 0, quadric.grown + len(added)))
         return quadric
 
     def _likelihood(self, f: Floats, rows: Ints) -> tuple[float, Floats, Floats]:
@@ -106,9 +110,10 @@ class Fitter:
         chance, slope = odds * share / (1 + odds * share), (1 - FLOOR) * inside * (1 - inside) / share
         return float(gain), (chance - is_source) * slope, chance * (1 - chance) * slope**2
 
-    def _fit(self, monomials: list[Monomial], beta: Floats) -> Quadric:
+    def fit(self, start: Quadric) -> Quadric:
         """Fisher scoring. Rows far outside add nothing, and are left out of each step."""
-        values, ridge = _evaluate(monomials, self.terms), np.append(1e-3, np.full(len(beta) - 1, RIDGE))
+        beta, values = start.coefficients, _evaluate(start.monomials, self.terms)
+        ridge = np.append(1e-3, np.full(len(beta) - 1, self.ridge))
 
         def attempt(beta: Floats) -> tuple[float, Floats, Floats]:
             near = np.flatnonzero((f := beta.astype(np.float32) @ values) > FAR)
@@ -126,4 +131,4 @@ class Fitter:
                 beta, (gain, gradient, information), damping = beta + step, trial, damping / 4
             elif (damping := 8 * damping + 0.02) > 50:
                 break
-        return Quadric(monomials, beta, gain)
+        return replace(start, coefficients=beta, gain=gain)

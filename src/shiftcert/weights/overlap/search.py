@@ -145,17 +145,17 @@ class _Search:
             seeds = [scan.members(box.sides) for box in boxes[:SEEDS]]
             shape = best_shape(self.design, self.smooth, scan.rows, seeds)
             if shape and shape.excess > boxes[0].surprise - self._bar(boxes[0]):
-                yield (
-                    self._judged(Ranking.tail(scan.rows, shape.depth, self.design.n_source, scan.chance)),
-                    [],
-                )
+                ranking = Ranking.tail(scan.rows, shape.depth, self.design.n_source, scan.chance)
+                yield self._judged(ranking, intricacy=shape.intricacy), []
         for box in boxes:
             # A box that overlaps an earlier hole waits for the next round, which weighs what is left of it.
             if box.surprise > self._bar(box) and len(scan.members(box.sides)) > 0.9 * box.rows:
                 columns = [scan.columns[index] for index in box.sides]
                 yield self._judged(Ranking.positive(*scan.depths(box.sides)), box, _named(columns)), columns
 
-    def _judged(self, ranking: Ranking, box: Box | None = None, exact: bool = False) -> Region:
+    def _judged(
+        self, ranking: Ranking, box: Box | None = None, exact: bool = False, intricacy: int = 0
+    ) -> Region:
         design, empty = self.design, bool(box and box.empty)
         profile = Profile.of(ranking, design.n_source, self.scan.chance)
         if self.strict:
@@ -169,7 +169,9 @@ class _Search:
         if region.rough and len(region.uncovered) > SIZEABLE * design.n_target and len(outside):
             chance = Smooth.stiff(design, outside).chance[profile.rows[~profile.is_source]]
             least = float(np.sum(chance / (1 - chance)))
-            return Profile.of(ranking, design.n_source, self.scan.chance, least).hole(rough=True)
+            return Profile.of(ranking, design.n_source, self.scan.chance, least).hole(
+                rough=True, intricacy=intricacy
+            )
         return region
 
     def _freedom(self, box: Box) -> float:

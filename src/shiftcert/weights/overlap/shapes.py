@@ -17,8 +17,14 @@ MOST_SIGNED, MOST_EXTREME = 5, 3
 CELLS, FEWEST_ROWS, MOST_ROWS = 200_000, 3000, 20_000
 """The search sees about CELLS values of the smaller table."""
 SEED_SHARE = 0.04
-TAIL_BAR, QUADRIC_BAR, MONOMIAL, DENSE = 8.0, 3.0, 1.5, 0.7
+BLUR = 1.0
+"""A ridge that keeps a boundary soft. Many rows then lie near it, and show which monomials it lacks."""
+MONOMIAL, RARE, GROWN = 1.5, 0.7, 3.0
+"""What a monomial can gain by chance, what a rare level can, and what choosing it adds to that."""
+TAIL_BAR, QUADRIC_BAR = 8.0, 3.0
 """Beyond the cost of choosing the terms. Without a hole, each bar is passed in a few percent of samples."""
+SUPPLE_BAR = 5.0
+"""What a shape needs on top, where the shift is far from linear: the supple model fits that only roughly."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,14 @@ class Shape:
     """For each row of the design. The source is rarest where this is largest."""
     excess: float
     """The evidence, less what the search could produce from nothing."""
+    intricacy: int = 0
+    """The monomials that it had to grow. A boundary that needs many probably needs more."""
 
 
 def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) -> Shape | None:
     """The shape among `rows` with the most evidence, if it passes. `seeds` are regions to start from."""
-    linear, (chosen, in_tails) = design.linear[0], _choose(design, smooth.slopes)
+    linear, (chosen, common) = design.linear[0], _choose(design, smooth.slopes)
+    in_tails, luck = min(int(common.sum()), MOST_IN_TAILS), np.where(common, MONOMIAL, RARE)
     most = int(np.clip(CELLS // max(len(chosen), 1), FEWEST_ROWS, MOST_ROWS))
     contrast = Contrast.of(rows, design.n_source, smooth.chance, most)
     if len(chosen) < 2 or min(contrast.is_source.sum(), (~contrast.is_source).sum()) < 30:
@@ -41,22 +50,22 @@ def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) ->
     depths = [tail.depth(_views(terms[:in_tails], tail.terms)) for _, tail in tails]
     regions = [depth >= np.quantile(depth, 1 - SEED_SHARE) for depth in depths]
     regions += [np.isin(contrast.rows, seed, kind="table") for seed in seeds]
-    quadric = _quadric(Fitter(terms, contrast), regions, smooth.slopes[chosen])
-    excess = _excess(quadric, len(chosen))
-    if tails and tails[0][0] > max(excess, 0):
+    quadric = _quadric(terms, contrast, regions, smooth.slopes[chosen], luck)
+    excess = _excess(quadric, luck)
+    bar = SUPPLE_BAR * smooth.is_supple
+    if tails and tails[0][0] > max(excess, bar):
         excess, tail = tails[0]
         return Shape(tail.depth(_views(linear[chosen[:in_tails]], tail.terms)), excess)
-    return Shape(quadric.at(linear[chosen]), excess) if excess > 0 else None
+    return Shape(quadric.at(linear[chosen]), excess, quadric.grown) if excess > bar else None
 
 
-def _choose(design: Design, slopes: Floats) -> tuple[Ints, int]:
-    """The terms to search: numbers, then common levels, then rare ones. And how many of them tails may use."""
+def _choose(design: Design, slopes: Floats) -> tuple[Ints, Bools]:
+    """The terms to search: numbers, then common levels, then rare ones. And which of them are not rare."""
     linear, owner = design.linear
     categorical = np.array([design.columns[index].categorical for index in owner], dtype=bool)
     common = linear[:, :: 1 + design.n_rows // 2000].var(axis=1) > 0.2
-    return np.lexsort((-np.abs(slopes), categorical, ~common))[:MOST_TERMS], min(
-        int(common.sum()), MOST_IN_TAILS
-    )
+    chosen = np.lexsort((-np.abs(slopes), categorical, ~common))[:MOST_TERMS]
+    return chosen, common[chosen]
 
 
 def _views(terms: Floats, which: list[int] | Ints) -> Floats:
@@ -78,24 +87,26 @@ def _tails(terms: Floats, contrast: Contrast) -> list[tuple[float, Tail]]:
     return sorted(found, key=lambda pair: -pair[0])
 
 
-def _quadric(fitter: Fitter, regions: list[Bools], slopes: Floats) -> Quadric:
-    """The best of those that start from a region, or from the trend in all terms, as a scorecard would cut."""
+def _quadric(
+    terms: Floats, contrast: Contrast, regions: list[Bools], slopes: Floats, luck: Floats
+) -> Quadric:
+    """The best of those that start from a region, or from the trend in all terms, as a scorecard cuts."""
 
     def excess(quadric: Quadric) -> float:
-        return _excess(quadric, len(slopes))
+        return _excess(quadric, luck)
 
+    fitter, blurred = Fitter(terms, contrast), Fitter(terms, contrast, BLUR)
     started = [fitter.start(region) for region in regions if region.any()]
-    started.append(fitter.along({(term,): slope for term, slope in enumerate(slopes)}, 2 * SEED_SHARE))
+    trend = blurred.along({(term,): slope for term, slope in enumerate(slopes)}, 2 * SEED_SHARE)
+    trends = [trend, grown] if (grown := blurred.grow(trend)).grown else [trend]
+    # Sharpening so many terms is slow, and seldom triples the gain.
+    started += [fitter.fit(each) for each in trends if 3 * each.gain > luck.sum() or not started]
     started.sort(key=excess)
     return max((started[-1], *map(fitter.grow, started[-2:])), key=excess)
 
 
-def _excess(quadric: Quadric, size: int) -> float:
-    """A few slopes can gain far more than half each by chance. Many gain less, as their luck evens out."""
-    slopes = sum(len(monomial) == 1 for monomial in quadric.monomials)
-    freedom = min(MONOMIAL * slopes, DENSE * slopes + 2.5 * np.sqrt(slopes))
-    # Any other monomial was chosen from among many.
-    freedom += sum(
-        MONOMIAL + (len(each) > 2 or each[0] != each[1]) for each in quadric.monomials if len(each) > 1
+def _excess(quadric: Quadric, luck: Floats) -> float:
+    freedom = (
+        sum(luck[list(monomial)].max(initial=0) for monomial in quadric.monomials) + GROWN * quadric.grown
     )
-    return float(quadric.gain - log(comb(size, len(quadric.terms))) - freedom - QUADRIC_BAR)
+    return float(quadric.gain - log(comb(len(luck), len(quadric.terms))) - freedom - QUADRIC_BAR)

@@ -25,6 +25,7 @@ class Smooth:
     """Of the stiff model, on the design's linear terms."""
     utmost: Floats
     """The same chance, from a model that may explain as much as it can."""
+    is_supple: bool = False
 
     @classmethod
     def known(cls, design: Design, weights: Floats) -> "Smooth":
@@ -56,12 +57,13 @@ class Smooth:
             log_odds += group_effects(groups, task.rows, task.response, expit(log_odds[task.rows]))
         chance = _source_chance(np.where(thin > 0, log_odds, _capped(design, log_odds)))
         low, high = np.quantile((logit(chance) - logit(self.chance))[: design.n_source], [0.25, 0.75])
-        wrong = high - low > MISFIT or thin.any()
-        return Smooth(chance if wrong else self.chance, self.slopes, _source_chance(log_odds))
+        wrong = bool(high - low > MISFIT or thin.any())
+        return Smooth(chance if wrong else self.chance, self.slopes, _source_chance(log_odds), wrong)
 
     def explains(self, rows: Ints, n_source: int) -> bool:
         """Whether these rows could be the far tail of a smooth shift, give or take a few source rows."""
-        return bool(np.count_nonzero(rows < n_source) + 8 > 0.4 * self.utmost[rows].sum())
+        expected, found = self.utmost[rows].sum(), np.count_nonzero(rows < n_source)
+        return bool(expected < 0.7 * self.chance[rows].sum() and found + 8 > 0.4 * expected)
 
 
 def indicators(thin: Ints) -> list[Floats]:
