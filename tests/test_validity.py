@@ -20,6 +20,7 @@ KINDS = [
     "hole-diagonal",
     "hole-four-columns",
     "hole-off-diagonal",
+    "hole-limits",
     "rare-slanted",
 ]
 

@@ -54,6 +54,15 @@ def test_a_hole_that_no_box_fits_counts_in_full(name):
     assert 0.9 * inside.mean() < found.uncovered < 1.5 * inside.mean()
 
 
+def test_a_scorecard_over_many_columns_leaves_a_hole():
+    source, target = np.random.default_rng(6).normal(size=(2, 20, 3000))
+    tables = (source[:, source.sum(axis=0) < 4.6], target)
+    found = shiftcert.estimate_weights(*({f"x{at}": x for at, x in enumerate(table)} for table in tables))
+    inside = target.sum(axis=0) >= 4.6
+    assert np.isinf(found.target[inside]).mean() > 0.9
+    assert inside.mean() < found.uncovered < 1.4 * inside.mean()
+
+
 def test_false_holes_cost_less_than_the_allowance_for_a_hidden_one():
     rng = np.random.default_rng(4)
     found = [shiftcert.estimate_weights(rows(rng, 1000), rows(rng, 3000)) for _ in range(20)]

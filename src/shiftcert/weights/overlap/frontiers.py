@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import betainc, gammaincc
 
 from shiftcert._arrays import Floats, Ints
 from shiftcert.weights.design import COARSE, Column, Design
@@ -86,6 +86,9 @@ def _frontiers(design: Design) -> Iterator[Frontier]:
 
 
 def _pooled(steps: Ints, cuts: int, hazard: Floats) -> float:
-    gaps = np.bincount(steps, hazard, INNER + 2)
-    scale = max(gaps[1 : INNER + 1].sum() / max(INNER * cuts, 1), 1)
-    return float(-np.log(gammaincc(cuts, gaps[0] / scale) + 1e-300)) if cuts > 2 else 0.0
+    """The outer gaps must surprise both against the smooth model and against the inner ones."""
+    if cuts < 3:
+        return 0.0
+    gaps = np.bincount(steps, hazard, INNER + 2)[: INNER + 1]
+    inner_share = gaps[1:].sum() / max(gaps.sum(), 1e-300)
+    return float(-np.log(max(gammaincc(cuts, gaps[0]), betainc(INNER * cuts, cuts, inner_share), 1e-300)))
