@@ -102,7 +102,10 @@ def _quadric(
     # Sharpening so many terms is slow, and seldom triples the gain.
     started += [fitter.fit(each) for each in trends if 3 * each.gain > luck.sum() or not started]
     started.sort(key=excess)
-    return max((started[-1], *map(fitter.grow, started[-2:])), key=excess)
+    best = max((started[-1], *map(fitter.grow, started[-2:])), key=excess)
+    if excess(best) > 0:
+        return max(best, fitter.grow(fitter.fit(blurred.grow(blurred.fit(best)))), key=excess)
+    return best
 
 
 def _excess(quadric: Quadric, luck: Floats) -> float:

@@ -40,10 +40,16 @@ def suspects(design: Design, is_source: Bools, chance: Floats) -> list[Sought]:
 
 def _grooves(source: Floats) -> Floats:
     """A shortlist of slopes that mix two columns, along which the source's histogram has a narrow dip."""
-    untied = [index for index, row in enumerate(source[:MAX_MIXED]) if len(np.unique(row)) > len(row) / 4]
-    if len(untied) < 2 or source.shape[1] < 500:
+    if source.shape[1] < 500:
         return source[:0]
-    pairs, angles = np.array(list(combinations(untied, 2))), np.arange(ANGLES) * np.pi / ANGLES
+    untied = [index for index, row in enumerate(source[:MAX_MIXED]) if len(np.unique(row)) > len(row) / 4]
+    # Some mix of two columns that are nearly alike is a spike, with what looks like a dip on either side.
+    pairs = np.array(
+        [pair for pair in combinations(untied, 2) if abs(np.corrcoef(source[list(pair)])[0, 1]) < 0.7]
+    )
+    if len(pairs) == 0:
+        return source[:0]
+    angles = np.arange(ANGLES) * np.pi / ANGLES
     dips = np.ravel([_dips(_turns(angles) @ source[pair]) for pair in pairs])
     best_pairs, best_angles = np.divmod(np.argsort(-dips, kind="stable")[:SHORTLIST], ANGLES)
     nudges = np.linspace(-0.5, 0.5, 7) * np.pi / ANGLES
