@@ -113,10 +113,8 @@ class Profile:
         It is `smooth` if some smooth model accounts for it.
         """
         total, small = self.shortfall.sum(), self.shortfall.sum() < SMALL * n_target
-        if (
-            self.around < RECOVERED
-            or self.shortfall[self.coverage < NEARLY_EMPTY].sum() <= LEAST_EMPTY * total
-        ):
+        sharp = self.shortfall[self.coverage < NEARLY_EMPTY].sum() > LEAST_EMPTY * total
+        if self.around < RECOVERED or not sharp:
             return self.empty() if empty else self.thin()
         deep = slice(self.inside if exact else 2 * self.inside // 3)
         found = self.is_source[deep].sum()
@@ -134,9 +132,7 @@ class Profile:
             is_hole = not smooth and (small or found < FEWEST_INSIDE or (blurred and floor < ALL_BUT_EMPTY))
         if is_hole:
             return self.hole(rough=not exact)
-        if found < FEWEST_INSIDE and not exact:
-            return self.thin()
-        if blurred or floor > NEARLY_EMPTY:
+        if blurred or floor > NEARLY_EMPTY or (found < FEWEST_INSIDE and not exact):
             return self.thin()
         if len(self.rows) > self.inside:
             edge += (self.shortfall - edge) * min(STRAYS / found, 1)

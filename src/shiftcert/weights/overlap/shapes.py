@@ -109,7 +109,6 @@ def _quadric(
 
 
 def _excess(quadric: Quadric, luck: Floats) -> float:
-    freedom = (
-        sum(luck[list(monomial)].max(initial=0) for monomial in quadric.monomials) + GROWN * quadric.grown
-    )
+    """`luck` is what each term can gain by chance."""
+    freedom = sum(luck[list(each)].max(initial=0) for each in quadric.monomials) + GROWN * quadric.grown
     return float(quadric.gain - log(comb(len(luck), len(quadric.terms))) - freedom - QUADRIC_BAR)
