@@ -43,10 +43,11 @@ def _grooves(source: Floats) -> Floats:
     if source.shape[1] < 500:
         return source[:0]
     untied = [index for index, row in enumerate(source[:MAX_MIXED]) if len(np.unique(row)) > len(row) / 4]
+    if len(untied) < 2:
+        return source[:0]
     # Some mix of two columns that are nearly alike is a spike, with what looks like a dip on either side.
-    pairs = np.array(
-        [pair for pair in combinations(untied, 2) if abs(np.corrcoef(source[list(pair)])[0, 1]) < 0.7]
-    )
+    alike = np.abs(np.atleast_2d(np.corrcoef(source[untied]))) >= 0.7
+    pairs = np.array(untied, dtype=np.intp)[np.argwhere(np.triu(~alike, 1))]
     if len(pairs) == 0:
         return source[:0]
     angles = np.arange(ANGLES) * np.pi / ANGLES
