@@ -226,6 +226,25 @@ def hole_intricate(rng, x):
     return {}, _top(x[1] + x[2] * x[3] + np.abs(x[4]) + np.sin(2 * x[5]) + (x[6] > 0) * x[7], 0.06)
 
 
+def hole_trees(rng, x):
+    """An older model of 30 trees, each two levels deep, turned away its worst rows."""
+    score = np.zeros(SIZE)
+    for _ in range(30):
+        cuts = x[1 + rng.choice(7, 2, replace=False)] > 0.7 * rng.normal(size=(2, 1))
+        score += rng.normal() * (cuts ^ (rng.random((2, 1)) < 0.5)).all(axis=0)
+    return {}, _top(score + 1e-6 * x[1], 0.06)
+
+
+def hole_trees_wide(rng, x):
+    _, hole = hole_trees(rng, x)
+    return _columns(rng.normal(size=(12, SIZE))), hole
+
+
+def hole_network(rng, x):
+    units = np.maximum(rng.normal(size=(16, 7)) @ x[1:] / 7**0.5 + rng.normal(size=(16, 1)) / 2, 0)
+    return {}, _top(rng.normal(size=16) @ units, 0.04)
+
+
 def hole_ring(rng, x):
     return {}, _top(-np.abs(np.hypot(x[1], x[2]) - 1.2))
 
@@ -247,7 +266,7 @@ KINDS: dict[str, Callable] = {
         *(hole_corner, hole_cube, hole_tail, hole_slanted, hole_in_category, hole_in_gaps, hole_small),
         *(hole_slanted_wide, hole_half_space, hole_skewed_sum, hole_off_diagonal, hole_ball, hole_saddle),
         *(hole_four_corners, hole_four_columns, hole_slanted_band, hole_scorecard, hole_limits, hole_trimmed),
-        *(rare_corner, rare_slanted, hole_intricate, hole_ring),
+        *(rare_corner, rare_slanted, hole_intricate, hole_trees, hole_network, hole_trees_wide, hole_ring),
     )
 }
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import bernoulli, entropy
 
-from shiftcert.weights.overlap import quadric, suspects, tails
+from shiftcert.weights.overlap import quadric, step, suspects, tails
 from shiftcert.weights.overlap.contrast import Contrast
 from shiftcert.weights.overlap.edges import Profile, Ranking
 from shiftcert.weights.overlap.scan import THIN
@@ -59,7 +59,7 @@ def test_a_quadric_grows_to_a_planted_ball_and_its_gain_is_a_likelihood_ratio():
     f = found.at(terms)
     assert {0, 1, 2} <= set(found.terms)
     assert np.mean(f[ball(terms)] > 0) > 0.85
-    odds = 1 - (1 - quadric.FLOOR) * expit(f)
+    odds = 1 - (1 - step.FLOOR) * expit(f)
     ratio = bernoulli.logpmf(contrast.is_source, odds / (1 + odds)).sum() - len(f) * np.log(0.5)
     penalty = (quadric.RIDGE * np.sum(found.coefficients[1:] ** 2) + 1e-3 * found.coefficients[0] ** 2) / 2
     assert found.gain == pytest.approx(ratio - penalty, abs=0.2)

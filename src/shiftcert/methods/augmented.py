@@ -96,10 +96,8 @@ def _with_estimated_weights(problem: Problem) -> Units:
     units = _two_sample(problem, source, target, clip)
     units.allowance = hidden_charge(problem, units.samples[1].moments)
     if _test(problem) == "gaffke":
-        extra, (n_source, n_target) = (
-            extra_term(problem, source, target, boundary(problem, target, rows)),
-            units.sizes,
-        )
+        extra = extra_term(problem, source, target, boundary(problem, target, rows))
+        n_source, n_target = units.sizes
         units.extra = units.n * (extra / n_source + top / n_target)
         # A heavy extra term is itself a small hole, so it pays toward the hidden one.
         units.allowance = np.maximum(units.allowance - max(extra - top, 0) / n_source, 0)

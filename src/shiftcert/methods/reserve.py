@@ -35,10 +35,8 @@ def extra_term(problem: Problem, source: Forecast, target: Forecast, candidate: 
 def _typical(forecast: Forecast, weights: Floats, rows: Ints, candidate: int, power: int) -> float:
     if len(rows := rows[:: 1 + len(rows) // ROWS]) == 0:
         return 0.0
-    _, guess, worst, chance = two_values(forecast, rows, candidate)
-    squares = (
-        (chance + DOUBT * (chance.mean() - chance)) * weights[rows] ** (1 + power) * (worst - guess) ** 2
-    )
+    _, guess, worst, chance = two_values(forecast, rows, candidate, DOUBT)
+    squares = chance * weights[rows] ** (1 + power) * (worst - guess) ** 2
     return float(squares @ (weights[rows] * (worst - guess)) / max(squares.sum(), 1e-300))
 
 

@@ -25,8 +25,8 @@ class Widths:
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
         self.margin = max(problem.settings.weight_margin, 1.005)
         self.w = problem.weights.target[rows].clip(1e-9, 1e9)
-        self.best, self.guess, self.worst, chance = two_values(target, rows, boundary(problem, target, rows))
-        self.chance = chance + DOUBT * (chance.mean() - chance)
+        candidate = boundary(problem, target, rows)
+        self.best, self.guess, self.worst, self.chance = two_values(target, rows, candidate, DOUBT)
 
     def q(self, clip: Floats | float) -> Floats:
         return np.maximum(self.guess, self.worst - clip / self.w)
@@ -58,13 +58,17 @@ class Widths:
         return reach + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
 
 
-def two_values(forecast: Forecast, rows: Ints, candidate: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each row's best, expected and worst z, and the chance of the worst if it takes no other value."""
+def two_values(forecast: Forecast, rows: Ints, candidate: int, doubt: float) -> tuple[Floats, ...]:
+    """Each row's best, expected and worst z, and the chance of the worst if it takes no other value.
+
+    The share `doubt` of those chances is spread evenly over the rows.
+    """
     at, losses = np.array([candidate]), forecast.losses
     guess = forecast.expected(rows, at)[0][0]
     worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
     best = losses.expected(rows, at, np.array([[0.0], [1.0]]), forecast.mass[at, None])[0].min(axis=0)
-    return best, guess, worst, ((guess - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
+    chance = ((guess - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
+    return best, guess, worst, chance + doubt * (chance.mean() - chance)
 
 
 def boundary(problem: Problem, target: Forecast, rows: Ints) -> int:

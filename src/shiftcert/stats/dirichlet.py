@@ -28,8 +28,7 @@ def gaffke(values: ArrayLike, level: float, upper: float = 1.0) -> FloatOrFloats
     array = sample(values, level, upper=upper)
     if level >= upper or array.size == 0:  # any value below the level refutes the null
         return unwrap((array >= level).all(axis=-1))
-    p = [exponential_sum_tail(_relative(row, level, upper)) for row in np.atleast_2d(array)]
-    return unwrap(np.reshape(p, array.shape[:-1]))
+    return _tails(array, level, upper)
 
 
 def bayesian_bootstrap(values: ArrayLike, level: float, extra: float) -> FloatOrFloats:
@@ -42,9 +41,12 @@ def bayesian_bootstrap(values: ArrayLike, level: float, extra: float) -> FloatOr
     0.002
     """
     check_finite(extra=extra)
-    array = sample(values, level)
+    return _tails(sample(values, level), level, extra)
+
+
+def _tails(array: Floats, level: float, extra: float) -> FloatOrFloats:
     p = [
-        exponential_sum_tail(_relative(row, level, extra)) if row.max(initial=extra) > level else 0.0
+        exponential_sum_tail(_relative(row, level, extra)) if extra > level or (row > level).any() else 0.0
         for row in np.atleast_2d(array)
     ]
     return unwrap(np.reshape(p, array.shape[:-1]))

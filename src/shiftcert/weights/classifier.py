@@ -33,7 +33,9 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     task = Task(
         design, fitted, (fitted >= design.n_source).astype(float), pair.folds, indicators(overlap.thin)
     )
-    terms = choose_terms(task)
+    terms = overlap.terms
+    if terms is None or not np.array_equal(terms.rows, fitted):
+        terms = choose_terms(task)
     if learner is None:
         log_odds = stacked_log_odds(task, terms, settings.seed, settings.n_jobs)
     else:

@@ -50,6 +50,8 @@ class Terms:
     promising: Ints
     groups: list[Ints]
     """Groupings of the rows whose groups still differ after the logistic model."""
+    rows: Ints
+    """Those on which the terms were chosen."""
 
 
 def choose_terms(task: Task) -> Terms:
@@ -87,7 +89,7 @@ def choose_terms(task: Task) -> Terms:
         )
         beta = fit_logistic(task.seen(values), task.response, penalty, start=np.pad(beta, (0, len(dense))))
         chance = expit(predict(beta, values)[task.rows])
-    return Terms(values, penalty, beta, promising, _dispersed(task, promising, chance))
+    return Terms(values, penalty, beta, promising, _dispersed(task, promising, chance), task.rows)
 
 
 def _dispersed(task: Task, promising: Ints, chance: Floats) -> list[Ints]:

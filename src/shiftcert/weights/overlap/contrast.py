@@ -37,3 +37,13 @@ class Contrast:
     @property
     def chance(self) -> Floats:
         return self.odds / (1 + self.odds)
+
+    @property
+    def fewest(self) -> int:
+        """The rows of the smaller table."""
+        return int(min(self.is_source.sum(), (~self.is_source).sum()))
+
+    def deals(self, count: int, rng: np.random.Generator) -> Bools:
+        """Other choices of as many source rows, each drawn by the odds (Rosén's Pareto sampling)."""
+        keys, first = np.log(self.odds) + rng.logistic(size=(count, len(self.rows))), (~self.is_source).sum()
+        return keys >= np.partition(keys, first)[:, [first]]

@@ -81,8 +81,7 @@ class Profile:
     def of(cls, ranking: Ranking, n_source: int, chance: Floats, least: float = 0) -> "Profile":
         """The region and its rim are taken to expect at `least` so many source rows."""
         rows, depth, inside = ranking.rows, ranking.depth, ranking.inside
-        is_source = rows < n_source
-        expected = np.where(is_source, 0, chance[rows] / (1 - chance[rows]))
+        is_source, expected = _expected(rows, n_source, chance)
         total = expected.cumsum()
         own = total[inside - 1]
         rim, end = np.searchsorted(total, [min(RIM * own, (own + total[-1]) / 2), SURROUNDINGS * own])
@@ -90,10 +89,7 @@ class Profile:
         around = (is_source[rim:end].sum() + 3) / (expected[rim:end].sum() + 3)
         rows, is_source, expected = rows[:rim], is_source[:rim], expected[:rim]
         expected *= max(np.clip(around, 1, 1.15), least / max(expected.sum(), 1e-9))
-        step = np.append(0, np.diff(depth[:rim]) != 0).cumsum()
-        found, weight = np.bincount(step, is_source), np.bincount(step, is_source + expected)
-        share = isotonic_regression(found / weight, weights=weight).x
-        return cls(rows, is_source, expected, (share / np.maximum(1 - share, 1e-9))[step], inside, around)
+        return cls(rows, is_source, expected, _coverage(depth[:rim], is_source, expected), inside, around)
 
     def thin(self) -> Region:
         return Region(self.rows[: self.inside], self.rows[:0], is_hole=False)
@@ -136,7 +132,7 @@ class Profile:
             return self.thin()
         if len(self.rows) > self.inside:
             edge += (self.shortfall - edge) * min(STRAYS / found, 1)
-        return Region(self.rows[self.coverage <= 2 * floor], self._spread(edge), is_hole=False)
+        return Region(self.rows[self.coverage <= 2 * floor], _spread(self.rows, edge), is_hole=False)
 
     def _rim_is_short(self) -> bool:
         """Whether the shortfall outside the region is more than the noise of the two counts behind it."""
@@ -146,8 +142,29 @@ class Profile:
     def hole(self, *, rough: bool, intricacy: int = 0) -> Region:
         rest, spare = ~self.is_source - self.shortfall, SPARE * rough * np.clip(intricacy / 2, 1, 3)
         shares = self.shortfall + rest * min(spare * self.shortfall.sum() / max(rest.sum(), 1), 1)
-        return Region(self.rows[: self.inside], self._spread(shares), is_hole=True, rough=rough)
+        return Region(self.rows[: self.inside], _spread(self.rows, shares), is_hole=True, rough=rough)
 
-    def _spread(self, shares: Floats) -> Ints:
-        """Evenly spaced rows, which make up these shares of each stretch."""
-        return self.rows[np.diff(np.floor(shares.cumsum() + 0.5), prepend=0) > 0]
+
+def scattered(ranking: Ranking, n_source: int, chance: Floats, lucky: float) -> Region:
+    """A hole with no edge to be found: all the shortfall among the ranked rows, less `lucky` source rows."""
+    is_source, expected = _expected(ranking.rows, n_source, chance)
+    shortfall = np.maximum(1 - _coverage(ranking.depth, is_source, expected), 0) * ~is_source
+    shortfall *= (1 + 1.5 * SPARE) * max(1 - lucky / max(shortfall @ expected, lucky), 0.5)
+    return Region(ranking.rows, _spread(ranking.rows, np.minimum(shortfall, 1)), is_hole=True, rough=True)
+
+
+def _expected(rows: Ints, n_source: int, chance: Floats) -> tuple[Bools, Floats]:
+    is_source = rows < n_source
+    return is_source, np.where(is_source, 0, chance[rows] / (1 - chance[rows]))
+
+
+def _coverage(depth: Floats, is_source: Bools, expected: Floats) -> Floats:
+    step = np.append(0, np.diff(depth) != 0).cumsum()
+    found, weight = np.bincount(step, is_source), np.bincount(step, is_source + expected)
+    share = isotonic_regression(found / weight, weights=weight).x
+    return (share / np.maximum(1 - share, 1e-9))[step]
+
+
+def _spread(rows: Ints, shares: Floats) -> Ints:
+    """Evenly spaced rows, which make up these shares of each stretch."""
+    return rows[np.diff(np.floor(shares.cumsum() + 0.5), prepend=0) > 0]

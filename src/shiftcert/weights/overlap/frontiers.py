@@ -37,15 +37,10 @@ class Frontier:
         """
         ranks, size = self.column.ranks.take(rows), len(self.column.counts)
         values = np.where(ranks < size - self.column.missing, self.side * ranks, -size)
-        groups = (
-            self.grouping.ranks.take(rows).astype(np.intp)
-            if self.grouping
-            else np.zeros(len(rows), dtype=np.intp)
-        )
+        groups = (self.grouping.ranks.take(rows) if self.grouping else np.zeros_like(ranks)).astype(np.intp)
         # One sort of a joint key puts each level's source values in falling order.
-        falling = size - np.sort(groups[:n_source] * (2 * size + 1) + size - values[:n_source]) % (
-            2 * size + 1
-        )
+        span = 2 * size + 1
+        falling = size - np.sort(groups[:n_source] * span + size - values[:n_source]) % span
         sizes = np.bincount(groups[:n_source], minlength=groups.max() + 1)
         is_cut, firsts = sizes > 2 * INNER, sizes.cumsum() - sizes
         edges = np.where(is_cut, falling.take(firsts + np.arange(INNER + 1)[:, None], mode="clip"), size)

@@ -1,7 +1,7 @@
 """The smooth boundary that best encloses a shortfall of source rows.
 
-The odds of a source row are those of the smooth model, times a step that falls from 1 to nearly 0 where a
-polynomial f turns positive. A few monomials describe a half-space, a ball, a shell or a saddle.
+The `step` is taken where a polynomial f turns positive. A few monomials describe a half-space, a ball,
+a shell or a saddle.
 """
 
 from dataclasses import dataclass, replace
@@ -10,11 +10,10 @@ from itertools import combinations
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
-from shiftcert.weights.logistic import expit, gram, predict
+from shiftcert.weights.logistic import gram, predict
 from shiftcert.weights.overlap.contrast import Contrast
+from shiftcert.weights.overlap.step import step_likelihood
 
-FLOOR = 0.03
-"""The step ends here, so that a stray source row does not decide the fit."""
 RIDGE = 0.003
 MOST_SEEDED, MOST_PAIRED = 6, 16
 ENTER = 2.0
@@ -103,12 +102,8 @@ class Fitter:
         return quadric
 
     def _likelihood(self, f: Floats, rows: Ints) -> tuple[float, Floats, Floats]:
-        """The gain at these rows, and each row's score and information about f."""
-        inside, odds, is_source = expit(f), self.odds[rows], self.is_source[rows]
-        share = 1 - (1 - FLOOR) * inside
-        gain = np.log(share[is_source]).sum() - np.log((1 + odds * share) / (1 + odds)).sum()
-        chance, slope = odds * share / (1 + odds * share), (1 - FLOOR) * inside * (1 - inside) / share
-        return float(gain), (chance - is_source) * slope, chance * (1 - chance) * slope**2
+        gain, score, information = step_likelihood(f, self.odds[rows], self.is_source[rows])
+        return float(gain), score, information
 
     def fit(self, start: Quadric) -> Quadric:
         """Fisher scoring. Rows far outside add nothing, and are left out of each step."""

@@ -9,6 +9,7 @@ import numpy as np
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.weights.design import COARSE, Column, Design
 from shiftcert.weights.groupings import crossed, repeated_values
+from shiftcert.weights.overlap.additive import additive_cut
 from shiftcert.weights.overlap.edges import Profile, Ranking, Region
 from shiftcert.weights.overlap.frontiers import surprising_frontiers
 from shiftcert.weights.overlap.levels import lone_rows, missed_values, unseen_rows
@@ -16,6 +17,7 @@ from shiftcert.weights.overlap.scan import Box, Scan
 from shiftcert.weights.overlap.shapes import best_shape
 from shiftcert.weights.overlap.smooth import Smooth
 from shiftcert.weights.overlap.suspects import suspects
+from shiftcert.weights.terms import Terms
 
 ROUNDS, SHAPE_ROUNDS = 8, 3
 SEEDS = 3
@@ -38,6 +40,8 @@ class Overlap:
     """For each row of both tables, 0 or the number of a region where the source is surprisingly rare."""
     hidden: float
     """The target share of a hole that would have passed for chance."""
+    terms: Terms | None = None
+    """The terms last chosen to tell the tables apart, which spare the weight model that work."""
 
 
 def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool = False) -> Overlap:
@@ -61,7 +65,9 @@ def check_overlap(design: Design, weights: Floats | None = None, *, strict: bool
     hidden = min((HIDDEN * unnoticed + 2 * np.sqrt(unnoticed)) / design.n_target, 1)
     least = 0.1 * search.uncovered.sum()
     columns = tuple(name for name, count in search.blame.most_common() if count > least)
-    return Overlap(search.uncovered[design.n_source :], columns, search.thin, float(hidden))
+    return Overlap(
+        search.uncovered[design.n_source :], columns, search.thin, float(hidden), search.smooth.terms
+    )
 
 
 class _Search:
@@ -144,7 +150,12 @@ class _Search:
         if shapes and boxes:
             seeds = [scan.members(box.sides) for box in boxes[:SEEDS]]
             shape = best_shape(self.design, self.smooth, scan.rows, seeds)
-            if shape and shape.excess > boxes[0].surprise - self._bar(boxes[0]):
+            to_beat = boxes[0].surprise - self._bar(boxes[0])
+            cut = additive_cut(self.design, self.smooth, scan.rows)
+            if cut and cut.excess > max(to_beat, shape.excess if shape else to_beat):
+                yield cut.region, []
+                return
+            if shape and shape.excess > to_beat:
                 ranking = Ranking.tail(scan.rows, shape.depth, self.design.n_source, scan.chance)
                 yield self._judged(ranking, intricacy=shape.intricacy), []
         for box in boxes:
@@ -165,14 +176,13 @@ class _Search:
             return profile.thin()
         smooth = self.smooth.explains(profile.rows[: profile.inside], design.n_source)
         region = profile.judge(design.n_target, exact=exact, empty=empty, smooth=smooth)
+        sizeable = len(region.uncovered) > SIZEABLE * design.n_target
+        if not (region.rough and sizeable and len(profile.rows) < len(self.scan.rows)):
+            return region
         outside = np.setdiff1d(self.scan.rows, profile.rows, assume_unique=True)
-        if region.rough and len(region.uncovered) > SIZEABLE * design.n_target and len(outside):
-            chance = Smooth.stiff(design, outside).chance[profile.rows[~profile.is_source]]
-            least = float(np.sum(chance / (1 - chance)))
-            return Profile.of(ranking, design.n_source, self.scan.chance, least).hole(
-                rough=True, intricacy=intricacy
-            )
-        return region
+        chance = Smooth.stiff(design, outside).chance[profile.rows[~profile.is_source]]
+        profile = Profile.of(ranking, design.n_source, self.scan.chance, float(np.sum(chance / (1 - chance))))
+        return profile.hole(rough=True, intricacy=intricacy)
 
     def _freedom(self, box: Box) -> float:
         """The surprise that the search for the box's own columns can produce from nothing."""

@@ -39,11 +39,11 @@ class Shape:
 
 def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) -> Shape | None:
     """The shape among `rows` with the most evidence, if it passes. `seeds` are regions to start from."""
-    linear, (chosen, common) = design.linear[0], _choose(design, smooth.slopes)
+    linear, (chosen, common) = design.linear[0], searched_terms(design, smooth.slopes)
     in_tails, luck = min(int(common.sum()), MOST_IN_TAILS), np.where(common, MONOMIAL, RARE)
     most = int(np.clip(CELLS // max(len(chosen), 1), FEWEST_ROWS, MOST_ROWS))
     contrast = Contrast.of(rows, design.n_source, smooth.chance, most)
-    if len(chosen) < 2 or min(contrast.is_source.sum(), (~contrast.is_source).sum()) < 30:
+    if len(chosen) < 2 or contrast.fewest < 30:
         return None
     terms = linear[chosen[:, None], contrast.rows]
     tails = _tails(terms[:in_tails], contrast)[:2]
@@ -59,7 +59,7 @@ def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) ->
     return Shape(quadric.at(linear[chosen]), excess, quadric.grown) if excess > bar else None
 
 
-def _choose(design: Design, slopes: Floats) -> tuple[Ints, Bools]:
+def searched_terms(design: Design, slopes: Floats) -> tuple[Ints, Bools]:
     """The terms to search: numbers, then common levels, then rare ones. And which of them are not rare."""
     linear, owner = design.linear
     categorical = np.array([design.columns[index].categorical for index in owner], dtype=bool)

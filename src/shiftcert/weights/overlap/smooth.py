@@ -8,7 +8,7 @@ from shiftcert._arrays import Floats, Ints
 from shiftcert.weights.design import Design
 from shiftcert.weights.groupings import group_effects
 from shiftcert.weights.logistic import expit, fit_logistic, logit, predict
-from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
+from shiftcert.weights.terms import FITTED_ROWS, Task, Terms, choose_terms
 
 CURVED, CURVED_SIGNAL = 3, 40.0
 """At most so many columns get a curve, and only if it has about this χ². A small hole has less."""
@@ -26,6 +26,8 @@ class Smooth:
     utmost: Floats
     """The same chance, from a model that may explain as much as it can."""
     is_supple: bool = False
+    terms: Terms | None = None
+    """Those of the supple model, if it was fitted on all the rows that it was given."""
 
     @classmethod
     def known(cls, design: Design, weights: Floats) -> "Smooth":
@@ -58,7 +60,8 @@ class Smooth:
         chance = _source_chance(np.where(thin > 0, log_odds, _capped(design, log_odds)))
         low, high = np.quantile((logit(chance) - logit(self.chance))[: design.n_source], [0.25, 0.75])
         wrong = bool(high - low > MISFIT or thin.any())
-        return Smooth(chance if wrong else self.chance, self.slopes, _source_chance(log_odds), wrong)
+        kept = terms if len(task.rows) == len(rows) else None
+        return Smooth(chance if wrong else self.chance, self.slopes, _source_chance(log_odds), wrong, kept)
 
     def explains(self, rows: Ints, n_source: int) -> bool:
         """Whether these rows could be the far tail of a smooth shift, give or take a few source rows."""

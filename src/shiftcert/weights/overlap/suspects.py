@@ -46,7 +46,7 @@ def _grooves(source: Floats) -> Floats:
     if len(untied) < 2:
         return source[:0]
     # Some mix of two columns that are nearly alike is a spike, with what looks like a dip on either side.
-    alike = np.abs(np.atleast_2d(np.corrcoef(source[untied]))) >= 0.7
+    alike = np.abs(np.corrcoef(source[untied])) >= 0.7
     pairs = np.array(untied, dtype=np.intp)[np.argwhere(np.triu(~alike, 1))]
     if len(pairs) == 0:
         return source[:0]
