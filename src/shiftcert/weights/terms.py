@@ -16,6 +16,8 @@ PRODUCTS = 12
 """The most products of each order, until there are rows enough for more."""
 MAX_TRIPLED = 20
 MAX_BENDS = 8
+KNOTS, MANY_KNOTS, WINDING = 5, 15, 300.0
+"""A column with this χ² of misfit gets many knots. A hole that is small enough to be hidden has less."""
 MAX_DENSE, DENSE = 24, 3.0
 """All products of so many columns join, if they stand out together by so many standard errors."""
 FITTED_ROWS = 100_000
@@ -118,14 +120,12 @@ def _bends(task: Task, residual: Floats, variance: Floats, promise: Floats) -> l
             bins = column.bins(COARSE).take(column.ranks.take(task.rows))
             misfit[index] = np.sum(np.bincount(bins, residual) ** 2 / (np.bincount(bins, variance) + 1))
     np.maximum(promise, misfit - COARSE, out=promise)
-    bent = [
-        columns[index]
-        for index in np.argsort(-misfit, kind="stable")[:MAX_BENDS]
-        if misfit[index] > 2.5 * COARSE
-    ]
-    knots = (0.1, 0.3, 0.5, 0.7, 0.9)
-    places = [(column.quantiles, column.ranks) for column in bent]
-    return [np.abs(4 * (at - knot)).astype(np.float32).take(ranks) for at, ranks in places for knot in knots]
+    hinges = []
+    for index in np.argsort(-misfit, kind="stable")[: min(MAX_BENDS, np.sum(misfit > 2.5 * COARSE))]:
+        column, count = columns[index], MANY_KNOTS if misfit[index] > WINDING else KNOTS
+        knots = (2 * np.arange(count)[:, None] + 1) / (2 * count)
+        hinges += [*np.abs(4 * (column.quantiles - knots)).astype(np.float32).take(column.ranks, axis=1)]
+    return hinges
 
 
 def _axes(task: Task, residual: Floats, variance: Floats) -> list[Floats]:
