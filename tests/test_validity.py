@@ -8,6 +8,7 @@ from experiments.guarantee import __main__ as command
 from experiments.guarantee import shifts
 from experiments.guarantee.draws import repeat
 from experiments.guarantee.saving import label_saving, rows_to_match
+from shiftcert.weights.overlap import search
 
 SIZES = (2000, 6000)
 KINDS = [
@@ -32,6 +33,14 @@ def test_the_default_holds_where_ignoring_the_shift_does_not(name):
     assert default.certified > 0.9
     assert default.slack < 0.8
     assert not repeat(name, None, SIZES, range(12), known=False, method="ltt").holds
+
+
+def test_an_older_models_cut_holds_only_with_the_search_for_it(monkeypatch):
+    default = repeat("hole-trees", None, (10_000, 6000), range(8), known=False)
+    assert default.holds
+    assert default.slack < 0.6
+    monkeypatch.setattr(search, "additive_cut", lambda *_: None)
+    assert not repeat("hole-trees", None, (10_000, 6000), range(8), known=False).holds
 
 
 @pytest.mark.parametrize("name", shifts.KINDS)

@@ -75,7 +75,7 @@ def _region(design: Design, rows: Ints, score: Floats, lucky: float, mild: bool)
 
 def _even(design: Design, rows: Ints) -> Floats:
     """Each row's chance of being a source row, if there is no shift among `rows`."""
-    return np.full(design.n_rows, np.mean(rows < design.n_source))
+    return np.full(design.n_rows, min(np.sum(rows < design.n_source) / max(len(rows), 1), 1 - 1e-6))
 
 
 def _lead(gains: Floats) -> float:
