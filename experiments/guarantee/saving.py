@@ -5,7 +5,7 @@ import numpy as np
 from experiments.guarantee.draws import load, repeat
 
 SOURCE_ROWS, TARGET_ROWS = 2000, 20_000
-MOST_ROWS = {True: 64_000, False: 16_000}
+MOST_ROWS = {True: 64_000, False: 32_000}
 """With known and with estimated weights. A rival that needs more gives a lower bound on the saving."""
 
 
