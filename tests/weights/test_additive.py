@@ -7,8 +7,9 @@ from scipy.stats import bernoulli, multivariate_normal
 
 from shiftcert.weights.design import Column, Design
 from shiftcert.weights.overlap import scorecards
-from shiftcert.weights.overlap.additive import additive_cut
+from shiftcert.weights.overlap.additive import Cut, additive_cut
 from shiftcert.weights.overlap.contrast import Contrast
+from shiftcert.weights.overlap.shapes import Shape
 from shiftcert.weights.overlap.smooth import Smooth
 
 
@@ -93,6 +94,13 @@ def test_a_planted_cut_counts_by_its_whole_mass(share):
 )
 def test_what_something_simpler_explains_is_no_cut(coverage):
     assert not any(cut_in(tables(coverage, seed=seed)) for seed in range(4))
+
+
+def test_a_narrow_lead_outdoes_only_a_doubtful_or_intricate_shape():
+    assert not Cut(None, 15).outdoes(Shape(None, 10))
+    assert Cut(None, 25).outdoes(Shape(None, 10))
+    assert Cut(None, 6).outdoes(Shape(None, 1))
+    assert Cut(None, 15).outdoes(Shape(None, 10, intricacy=3))
 
 
 @pytest.mark.parametrize("rows", [np.arange(0), np.arange(1000), np.arange(1000, 2000)])

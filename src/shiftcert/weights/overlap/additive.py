@@ -16,7 +16,7 @@ from shiftcert.weights.logistic import logit
 from shiftcert.weights.overlap.contrast import Contrast
 from shiftcert.weights.overlap.edges import Ranking, Region, scattered
 from shiftcert.weights.overlap.scorecards import Basis, Scorecards
-from shiftcert.weights.overlap.shapes import searched_terms
+from shiftcert.weights.overlap.shapes import SUPPLE_BAR, Shape, searched_terms
 from shiftcert.weights.overlap.smooth import Smooth
 from shiftcert.weights.overlap.step import FLOOR
 
@@ -33,6 +33,8 @@ REACH = 1 / 3
 """The score ranks rows only roughly, so the hole is taken to be scattered over this share of them."""
 OVERFIT = 2
 """A fitted score avoids about so many source rows by luck, for each unit that the deals gain."""
+MIMICRY = 8.0
+"""Many small effects can mimic a plain shape, and outdo it by this much through luck."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Cut:
     region: Region
     excess: float
     """The evidence, less what the search could produce from nothing."""
+
+    def outdoes(self, shape: Shape) -> bool:
+        """A plain shape is sized far more exactly, so it gets the benefit of the doubt if well attested."""
+        return self.excess > shape.excess + (0 if shape.intricacy else min(2 * shape.excess, MIMICRY))
 
 
 def additive_cut(design: Design, smooth: Smooth, rows: Ints) -> Cut | None:
@@ -55,7 +61,7 @@ def additive_cut(design: Design, smooth: Smooth, rows: Ints) -> Cut | None:
     gains, coefficients = scorecards.fit()
     evidence, bar = _lead(gains), BAR * np.sqrt(max(gains[1:].mean(), 1))
     if (
-        _lead(gains - scorecards.smooth_gains()) < bar
+        _lead(gains - scorecards.smooth_gains()) < bar + SUPPLE_BAR * smooth.is_supple
         or _lead(gains - scorecards.fit(PLATEAU)[0]) < SHARP * evidence
         or _gain_in_two(scorecards.values, basis.columns, coefficients[0], contrast) - bar / 3 > evidence
     ):

@@ -152,7 +152,7 @@ class _Search:
             shape = best_shape(self.design, self.smooth, scan.rows, seeds)
             to_beat = boxes[0].surprise - self._bar(boxes[0])
             cut = additive_cut(self.design, self.smooth, scan.rows)
-            if cut and cut.excess > max(to_beat, shape.excess if shape else to_beat):
+            if cut and cut.excess > to_beat and (not shape or cut.outdoes(shape)):
                 yield cut.region, []
                 return
             if shape and shape.excess > to_beat:
