@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import bernoulli, multivariate_normal
 
 from shiftcert.weights.design import Column, Design
-from shiftcert.weights.overlap import scorecards
+from shiftcert.weights.overlap import additive, scorecards
 from shiftcert.weights.overlap.additive import Cut, additive_cut
 from shiftcert.weights.overlap.contrast import Contrast
 from shiftcert.weights.overlap.shapes import Shape
@@ -97,10 +97,17 @@ def test_what_something_simpler_explains_is_no_cut(coverage):
 
 
 def test_a_narrow_lead_outdoes_only_a_doubtful_or_intricate_shape():
-    assert not Cut(None, 15).outdoes(Shape(None, 10))
-    assert Cut(None, 25).outdoes(Shape(None, 10))
-    assert Cut(None, 6).outdoes(Shape(None, 1))
-    assert Cut(None, 15).outdoes(Shape(None, 10, intricacy=3))
+    cut = Cut(None, evidence=0.0125, bar=10)
+    assert cut.outdoes(Shape(None, 4, rows=2000))
+    assert not cut.outdoes(Shape(None, 10, rows=2000))
+    assert cut.outdoes(Shape(None, 10, rows=2000, intricacy=3))
+
+
+def test_a_cut_seen_in_a_sample_competes_as_if_seen_in_all_rows(monkeypatch):
+    design = tables(lambda x: ~top(old_score(x), 0.06), rows=18_000)
+    sampled = cut_in(design).excess(design.n_source)
+    monkeypatch.setattr(additive, "MOST_ROWS", design.n_rows)
+    assert sampled == pytest.approx(cut_in(design).excess(design.n_source), rel=0.35)
 
 
 @pytest.mark.parametrize("rows", [np.arange(0), np.arange(1000), np.arange(1000, 2000)])

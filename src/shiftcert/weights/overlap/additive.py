@@ -40,12 +40,19 @@ MIMICRY = 8.0
 @dataclass(frozen=True)
 class Cut:
     region: Region
-    excess: float
-    """The evidence, less what the search could produce from nothing."""
+    evidence: float
+    """For each row of the smaller table. The searches see different numbers of rows."""
+    bar: float
+    """What the search could produce from nothing."""
+
+    def excess(self, rows: int) -> float:
+        """The evidence beyond the bar, had the search seen so many rows of the smaller table."""
+        return self.evidence * rows - self.bar
 
     def outdoes(self, shape: Shape) -> bool:
         """A plain shape is sized far more exactly, so it gets the benefit of the doubt if well attested."""
-        return self.excess > shape.excess + (0 if shape.intricacy else min(2 * shape.excess, MIMICRY))
+        doubt = 0 if shape.intricacy else min(2 * shape.excess, MIMICRY)
+        return self.excess(shape.rows) > shape.excess + doubt
 
 
 def additive_cut(design: Design, smooth: Smooth, rows: Ints) -> Cut | None:
@@ -67,7 +74,7 @@ def additive_cut(design: Design, smooth: Smooth, rows: Ints) -> Cut | None:
     ):
         return None
     region = _region(design, rows, basis.score(coefficients[0])[rows], OVERFIT * gains[1:].mean(), mild)
-    return Cut(region, evidence - bar) if region else None
+    return Cut(region, evidence / contrast.fewest, bar) if region else None
 
 
 def _region(design: Design, rows: Ints, score: Floats, lucky: float, mild: bool) -> Region | None:

@@ -152,7 +152,9 @@ class _Search:
             shape = best_shape(self.design, self.smooth, scan.rows, seeds)
             to_beat = boxes[0].surprise - self._bar(boxes[0])
             cut = additive_cut(self.design, self.smooth, scan.rows)
-            if cut and cut.excess > to_beat and (not shape or cut.outdoes(shape)):
+            n_source = int(np.searchsorted(scan.rows, self.design.n_source))
+            fewest = min(n_source, len(scan.rows) - n_source)
+            if cut and cut.excess(fewest) > to_beat and (not shape or cut.outdoes(shape)):
                 yield cut.region, []
                 return
             if shape and shape.excess > to_beat:

@@ -33,6 +33,8 @@ class Shape:
     """For each row of the design. The source is rarest where this is largest."""
     excess: float
     """The evidence, less what the search could produce from nothing."""
+    rows: int
+    """Of the smaller table, that the search saw."""
     intricacy: int = 0
     """The monomials that it had to grow. A boundary that needs many probably needs more."""
 
@@ -55,8 +57,8 @@ def best_shape(design: Design, smooth: Smooth, rows: Ints, seeds: list[Ints]) ->
     bar = SUPPLE_BAR * smooth.is_supple
     if tails and tails[0][0] > max(excess, bar):
         excess, tail = tails[0]
-        return Shape(tail.depth(_views(linear[chosen[:in_tails]], tail.terms)), excess)
-    return Shape(quadric.at(linear[chosen]), excess, quadric.grown) if excess > bar else None
+        return Shape(tail.depth(_views(linear[chosen[:in_tails]], tail.terms)), excess, contrast.fewest)
+    return Shape(quadric.at(linear[chosen]), excess, contrast.fewest, quadric.grown) if excess > bar else None
 
 
 def searched_terms(design: Design, slopes: Floats) -> tuple[Ints, Bools]:
