@@ -69,6 +69,11 @@ class Scan:
             depth = np.minimum(depth, np.broadcast_to(inward, place.shape)[columns[index].ranks[rows]])
         return rows, depth
 
+    @property
+    def n_source(self) -> int:
+        """The source rows that are not yet set aside."""
+        return int(np.count_nonzero(self.is_source[self.rows]))
+
     def set_aside(self, rows: Ints) -> None:
         self.rows = self.rows[np.isin(self.rows, rows, invert=True, kind="table")]
 

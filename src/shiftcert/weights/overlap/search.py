@@ -118,7 +118,7 @@ class _Search:
             if not (frontiers := surprising_frontiers(self.design, self.scan.rows, self.scan.chance)):
                 break
             for frontier in frontiers:
-                rows, n_source = self.scan.rows, int(np.searchsorted(self.scan.rows, self.design.n_source))
+                rows, n_source = self.scan.rows, self.scan.n_source
                 beyond = rows[n_source:][frontier.steps(rows, n_source)[0] == 0]
                 self._mark(beyond, [column for column in (frontier.column, frontier.grouping) if column])
 
@@ -152,8 +152,7 @@ class _Search:
             shape = best_shape(self.design, self.smooth, scan.rows, seeds)
             to_beat = boxes[0].surprise - self._bar(boxes[0])
             cut = additive_cut(self.design, self.smooth, scan.rows)
-            n_source = int(np.searchsorted(scan.rows, self.design.n_source))
-            fewest = min(n_source, len(scan.rows) - n_source)
+            fewest = min(scan.n_source, len(scan.rows) - scan.n_source)
             if cut and cut.excess(fewest) > to_beat and (not shape or cut.outdoes(shape)):
                 yield cut.region, []
                 return
