@@ -14,8 +14,8 @@ import shiftcert
 from shiftcert import InputError, Loss, backtest
 from shiftcert._parallel import cluster
 from shiftcert.cli import main
+from shiftcert.jobs.backtest import trials
 from shiftcert.report import plot_backtest
-from shiftcert.workflows import trials
 
 N = 6000
 

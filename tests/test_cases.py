@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from shiftcert import InputError, Loss, certify, estimate_weights
-from tests.workflows.tables import METHODS, WEIGHTED, tables
+from tests.certify.tables import METHODS, WEIGHTED, tables
 
 FORMS = ["fpr", "recall", "sets", "intervals"]
 FPR = {"at_most": {"fpr": 0.2}}

@@ -8,14 +8,14 @@ import pytest
 import shiftcert
 from benchmarks import data
 from shiftcert import stats
+from shiftcert.jobs.certify.features import MAX_FEATURES
+from shiftcert.jobs.certify.reading import MAX_GROUPED_CELLS, MAX_GROUPS
 from shiftcert.methods import per_threshold, testing
 from shiftcert.methods.sweep import Sample
 from shiftcert.rules import custom
 from shiftcert.rules.base import MAX_CLASSES
 from shiftcert.rules.grid import MAX_CANDIDATES, locate
 from shiftcert.rules.sets import share_below
-from shiftcert.workflows.features import MAX_FEATURES
-from shiftcert.workflows.inputs import MAX_GROUPED_CELLS, MAX_GROUPS
 
 FPR, SETS = {"at_most": {"fpr": 0.05}}, {"at_most": {"miscoverage": 0.1}}
 KNOWN = {"weights": "weight"}

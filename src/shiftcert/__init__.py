@@ -9,13 +9,13 @@ from shiftcert.errors import InputError
 if TYPE_CHECKING:
     from shiftcert.certificate import Certificate, load
     from shiftcert.estimators import CertifiedClassifier, CertifiedIntervalRegressor, CertifiedSetPredictor
+    from shiftcert.jobs.apply import apply
+    from shiftcert.jobs.backtest import backtest
+    from shiftcert.jobs.certify import certify
+    from shiftcert.jobs.estimate_weights import estimate_weights
+    from shiftcert.jobs.monitor import monitor
+    from shiftcert.jobs.plan import plan
     from shiftcert.rules import Loss
-    from shiftcert.workflows.apply import apply
-    from shiftcert.workflows.backtest import backtest
-    from shiftcert.workflows.certify import certify
-    from shiftcert.workflows.monitor import monitor
-    from shiftcert.workflows.plan import plan
-    from shiftcert.workflows.weigh import estimate_weights
 
 __all__ = [
     "Certificate",
@@ -39,12 +39,12 @@ _HOMES = {
     "Certificate": "certificate",
     "load": "certificate",
     "Loss": "rules",
-    "certify": "workflows.certify",
-    "estimate_weights": "workflows.weigh",
-    "apply": "workflows.apply",
-    "backtest": "workflows.backtest",
-    "plan": "workflows.plan",
-    "monitor": "workflows.monitor",
+    "certify": "jobs.certify",
+    "estimate_weights": "jobs.estimate_weights",
+    "apply": "jobs.apply",
+    "backtest": "jobs.backtest",
+    "plan": "jobs.plan",
+    "monitor": "jobs.monitor",
     "CertifiedClassifier": "estimators",
     "CertifiedSetPredictor": "estimators",
     "CertifiedIntervalRegressor": "estimators",

@@ -69,6 +69,8 @@ class Settings:
     per_threshold: bool = False
     folds: int = 3
     encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
     max_target_rows: int = 1_000_000
     n_jobs: int | None = None
 
@@ -99,6 +101,11 @@ class Settings:
     @property
     def delta(self) -> float:
         return round(1 - float(self.confidence), 15)
+
+    @property
+    def dialect(self) -> dict[str, Any]:
+        """How text files are written, as arguments of `as_table`."""
+        return {"encoding": self.encoding, "separator": self.separator, "decimal": self.decimal}
 
     @property
     def chosen(self) -> dict[str, Any]:

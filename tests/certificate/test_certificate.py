@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftcert import InputError, Loss, certify, load
-from tests.workflows.tables import RULES, tables
+from tests.certify.tables import RULES, tables
 
 SOURCE, _ = tables(300, 300)
 CERT = certify(SOURCE, thresholds=[0.4, 0.6, np.inf], **RULES["fpr"])

@@ -12,7 +12,7 @@ from shiftcert._random import stream
 from shiftcert.methods import one_step, tmle
 from shiftcert.methods.outcome import cross_fitted, from_pilot
 from shiftcert.methods.widths import Widths, boundary
-from tests.workflows.tables import BOUND, RULES, examined, tables
+from tests.certify.tables import BOUND, RULES, examined, tables
 
 SOURCE, TARGET = tables(450, 700)
 W, DELTA = SOURCE["w"], 0.05

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 from shiftcert import Loss, certify, stats
-from tests.workflows.tables import BOUND, RULES, examined, holds, tables
+from tests.certify.tables import BOUND, RULES, examined, holds, tables
 
 # A large δ shows a fault in few draws.
 DELTA, DRAWS = 0.2, 120

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
+from shiftcert.jobs.certify.reading import read_job
 from shiftcert.settings import Settings
-from shiftcert.workflows.inputs import read_job
-from tests.workflows.tables import RULES, draw
+from tests.certify.tables import RULES, draw
 
 ROWS, GRID = draw(15, 0), np.linspace(0.05, 0.95, 7)
 ALL, AT = np.arange(15), np.arange(7)

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert.certificate import storage
-from shiftcert.certificate.records import Price, Provenance, Refusal, RiskResult, Shift
+from shiftcert.certificate.records import Price, Provenance, Refusal, RiskResult, ScoreProfile, Shift
+from shiftcert.certificate.scores import check_scale
 from shiftcert.data import Table, as_table, atomic_write, canonical
 from shiftcert.errors import InputError
 from shiftcert.rules import Rule
-from shiftcert.rules.checks import check_scale
-from shiftcert.rules.sets import Sets
 
 
 class _OwnThreshold:
@@ -50,6 +49,7 @@ class Certificate:
     prices: tuple[Price, ...] = field(repr=False)
     shift: Shift | None = field(repr=False)
     provenance: Provenance = field(repr=False)
+    scores: ScoreProfile | None = field(default=None, repr=False)
 
     @property
     def certified(self) -> bool:
@@ -81,7 +81,7 @@ class Certificate:
     @property
     def curve(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each candidate. Any dataframe library's constructor takes it."""
-        numeric = self.rule.kind != "custom"
+        numeric = self.rule.numeric
         table = {"threshold": np.fromiter(self.candidates, dtype=float if numeric else object)}
         prices = {price.name: np.array(price.values, dtype=float) for price in self.prices}
         for risk in self.risks:
@@ -113,8 +113,8 @@ class Certificate:
         """A threshold for each class or for each row. A class without labelled rows is always kept."""
         assert self.by is not None
         own = {canonical(group): value for group, value in self.threshold.items()}
-        if isinstance(self.rule, Sets) and self.by == self.provenance.label:
-            return np.array([own.get(canonical(name), -np.inf) for name in self.rule.classes])
+        if self.by == self.provenance.label:
+            return self.rule.class_thresholds(own)
         groups = table.categories(table.require(self.by, "by"))
         for level, name in zip(groups.levels, groups.spellings, strict=True):
             if level not in own:

@@ -108,3 +108,10 @@ class Provenance:
     features: tuple[str, ...]
     source: Rows
     target: Rows | None
+
+
+@dataclass(frozen=True)
+class ScoreProfile:
+    """What the scores looked like."""
+
+    quantiles: tuple[float, ...]

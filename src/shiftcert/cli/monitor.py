@@ -15,7 +15,7 @@ from shiftcert.cli.outputs import check_outputs
 from shiftcert.cli.streams import complain
 
 if TYPE_CHECKING:
-    from shiftcert.workflows.monitor import Monitoring
+    from shiftcert.jobs.monitor import Monitoring
 
 ALARM = 4
 

@@ -115,6 +115,10 @@ class CertifyOptions:
         The same input and seed give the same result.
     encoding
         The encoding of text files.
+    separator
+        The character between the values of a text file, if the file does not show it. Write a tab as tab.
+    decimal
+        The decimal mark of a text file, . or , if the file does not show it.
     max_target_rows
         A larger target is sampled down to this many rows.
     n_jobs
@@ -160,6 +164,8 @@ class CertifyOptions:
     monotone: Annotated[bool, OWN_LOSS] = False
     seed: Annotated[int, RUNNING] = Settings.seed
     encoding: Annotated[str, RUNNING] = Settings.encoding
+    separator: Annotated[str | None, RUNNING] = None
+    decimal: Annotated[str | None, RUNNING] = None
     max_target_rows: Annotated[int, RUNNING] = Settings.max_target_rows
     n_jobs: Annotated[int | None, RUNNING] = None
     scheduler: Annotated[str | None, RUNNING] = None

@@ -43,7 +43,7 @@ def _thresholds(cert: Certificate) -> list[Fact]:
 
 def _figure(cert: Certificate, value: float | None) -> str:
     """Built-in risks are shares. A user's own loss has its own scale."""
-    return percent(value) if value is None or cert.rule.kind != "custom" else f"{value:.4g}"
+    return percent(value) if value is None or cert.rule.numeric else f"{value:.4g}"
 
 
 def _risks(cert: Certificate) -> RenderableType:
@@ -57,7 +57,7 @@ def _risks(cert: Certificate) -> RenderableType:
     for risk in cert.risks:
         side = "at least" if risk.at_least else "at most"
         name = risk.title if risk.group is None else f"{risk.title}, {risk.group}"
-        level = f"{risk.level:g}" if cert.rule.kind == "custom" else f"{100 * risk.level:g}%"
+        level = f"{risk.level:g}" if not cert.rule.numeric else f"{100 * risk.level:g}%"
         bound = "unknown" if risk.bound is None else f"{side} {_figure(cert, risk.bound)}"
         rows.append((name, f"{side} {level}", _figure(cert, risk.estimate), bound))
     return table(header, rows)
@@ -66,7 +66,7 @@ def _risks(cert: Certificate) -> RenderableType:
 def _price(cert: Certificate) -> Iterator[Fact]:
     """Prices are known for one threshold on all rows, and a user's own loss has none."""
     at = dict(cert.chosen).get(None)
-    if at is None or cert.rule.kind == "custom":
+    if at is None or not cert.rule.numeric:
         return
     known = [(price.name, value) for price in cert.prices if (value := price.values[at]) is not None]
     parts = [

@@ -13,7 +13,14 @@ from shiftcert.errors import InputError
 
 
 def as_table(
-    data: Any, role: str, *, encoding: str = "utf-8", max_rows: int | None = None, seed: int = 0
+    data: Any,
+    role: str,
+    *,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+    max_rows: int | None = None,
+    seed: int = 0,
 ) -> Table:
     """Wrap a dataframe, a dict of arrays, or the file, glob or Parquet folder at a path.
 

@@ -17,10 +17,10 @@ from shiftcert.data.names import name_key
 from shiftcert.data.table import sample_rows
 from shiftcert.errors import InputError
 from shiftcert.estimators.models import arranged, column_names
+from shiftcert.jobs.certify import certify
+from shiftcert.jobs.certify.features import MAX_FEATURES
 from shiftcert.rules import constraints
 from shiftcert.settings import Settings
-from shiftcert.workflows.certify import certify
-from shiftcert.workflows.features import MAX_FEATURES
 
 Columns = dict[str, Any]
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shiftcert.jobs.backtest.results import Backtest
 from shiftcert.methods import METHODS
 from shiftcert.report import style
 from shiftcert.report.plots import LEVEL
 from shiftcert.report.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE
 from shiftcert.settings import one_of
-from shiftcert.workflows.scorecard import Backtest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -121,7 +121,7 @@ def _naive_outcome(risk: RiskResult, value: float) -> Html:
 
 
 def price(cert: Certificate) -> Html:
-    if cert.rule.kind == "custom" and cert.prices[0].values == tuple(range(len(cert.candidates), 0, -1)):
+    if not cert.rule.numeric and cert.prices[0].values == tuple(range(len(cert.candidates), 0, -1)):
         return section("The price", tag("p", "Of the candidates that pass, the last one listed wins."))
     places = {
         "Certified" if cert.certified else "Closest": reading.described(cert, cert.risks[0]),
@@ -141,7 +141,7 @@ def price(cert: Certificate) -> Html:
 
 
 def _price_meaning(cert: Certificate) -> str:
-    if cert.rule.kind == "custom":
+    if not cert.rule.numeric:
         return "Of the candidates that pass, the cheapest wins."
     rows = (
         "the target’s rows"

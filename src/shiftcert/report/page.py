@@ -50,7 +50,7 @@ def _key_figures(cert: Certificate) -> list[tuple[str, str]]:
     if cert.certified:
         found.append(("Guarantee", cert.guarantee))
     at = reading.described(cert, cert.risks[0]) if cert.certified and cert.shares_threshold else None
-    if at is not None and cert.rule.kind != "custom":
+    if at is not None and cert.rule.numeric:
         found.append((words.sentence_case(cert.prices[-1].name), words.number(cert.prices[-1].values[at])))
     found.append(("Labelled rows", f"{cert.provenance.source.used:,}"))
     if cert.refusal and cert.refusal.rows_needed:

@@ -140,7 +140,7 @@ def _find(cert: Certificate, risk: str | RiskResult | None) -> list[RiskResult]:
 
 def _is_sparse(cert: Certificate) -> bool:
     """Whether a line between the candidates would suggest more than is known."""
-    return len(cert.candidates) <= (40 if cert.rule.kind == "custom" else reading.FEW_CANDIDATES)
+    return len(cert.candidates) <= (40 if not cert.rule.numeric else reading.FEW_CANDIDATES)
 
 
 def _whiskers(ax: "Axes", x: Floats, estimates: Floats, bounds: Floats, side: str) -> None:

@@ -62,9 +62,7 @@ def is_listed(cert: Certificate) -> bool:
     """Whether the candidates stand side by side under their names, rather than on a number line."""
     few = len(cert.candidates) <= FEW_CANDIDATES
     return (
-        cert.rule.kind == "custom"
-        or len(cert.candidates) == 1
-        or (few and bool(np.isinf(cert.candidates).any()))
+        not cert.rule.numeric or len(cert.candidates) == 1 or (few and bool(np.isinf(cert.candidates).any()))
     )
 
 
@@ -96,7 +94,7 @@ def _landmarks(cert: Certificate, risk: RiskResult, finite: Ints) -> list[int]:
     if at is None or risk.estimate is None or risk.bound is None:
         return [finite[0], finite[-1]]
     room = slack(risk, np.array(risk.estimates, dtype=float)[finite])
-    scale = np.ptp(room[~np.isnan(room)]) if cert.rule.kind == "custom" else min(risk.level, 1 - risk.level)
+    scale = np.ptp(room[~np.isnan(room)]) if not cert.rule.numeric else min(risk.level, 1 - risk.level)
     reach = max(0.4 * scale, min(abs(risk.bound - risk.estimate), scale))
     sides = finite[room >= 0], finite[room < -reach]
     if not all(map(len, sides)):

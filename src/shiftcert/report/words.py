@@ -43,7 +43,7 @@ def sentence_case(text: str) -> str:
 
 
 def noun(cert: Certificate) -> str:
-    return "candidate" if cert.rule.kind == "custom" else "threshold"
+    return "candidate" if not cert.rule.numeric else "threshold"
 
 
 def measure(risk: RiskResult) -> str:

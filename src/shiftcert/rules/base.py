@@ -7,8 +7,9 @@ row in the source and in the target.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert.data import Table
 from shiftcert.errors import InputError
-from shiftcert.rules.grid import locate
+from shiftcert.rules.grid import given_grid, locate
 from shiftcert.rules.risks import Constraint
 
 Block = Floats | float
@@ -31,6 +32,29 @@ class Labels:
     positive: Any = None
     strict: bool = True
     """False for a later batch, in which the positive class may not occur."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about the rule."""
+
+    constraints: Sequence[Constraint]
+    score: tuple[str, ...]
+    spread: str | None = None
+    thresholds: Any = None
+
+    def only_score(self) -> str:
+        """The column or pattern of a rule that reads one, and no spread."""
+        if self.spread is not None:
+            raise InputError(
+                f"spread={self.spread!r} scales an interval, so it needs the risk interval_miscoverage."
+            )
+        if len(self.score) != 1:
+            raise InputError(
+                f"score is {list(self.score)}. Give one column or pattern, or for an interval two quantile "
+                "columns."
+            )
+        return self.score[0]
 
 
 class Losses(ABC):
@@ -105,6 +129,14 @@ class Scored(ABC):
         """The losses within one true class, where the rule knows more about them than their range."""
         return None
 
+    def preference(self, grid: Floats, constraints: Sequence[Constraint]) -> Floats:
+        """The lowest certified one wins: the boldest, or between opposite goals the fewest misses."""
+        return np.arange(len(grid)) * (-1.0 if all(each.risk.safe == "low" for each in constraints) else 1.0)
+
+    def recall(self, grid: Floats, weights: Floats) -> Floats | None:
+        """The weighted share of the positive rows that each candidate flags, if the rule has such rows."""
+        return None
+
 
 @dataclass(frozen=True)
 class Rule(ABC):
@@ -114,7 +146,16 @@ class Rule(ABC):
     price: ClassVar[str]
     """What a safer threshold costs."""
 
+    numeric: ClassVar[bool] = True
+    """Whether candidates are thresholds on the scores and risks are shares, as for every built-in risk."""
+    has_recall: ClassVar[bool] = False
+
     columns: tuple[str, ...]
+
+    @classmethod
+    @abstractmethod
+    def of(cls, source: Table, request: Request) -> Self:
+        """The rule on the source's columns."""
 
     @abstractmethod
     def read(self, table: Table, labels: Labels | None) -> Scored: ...
@@ -130,6 +171,46 @@ class Rule(ABC):
     def label_columns(self, table: Table, label: str) -> list[str]:
         return [table.require(label, "label")]
 
+    def positive_class(self, source: Table, labels: Labels) -> Any:
+        """The `positive` under which later batches read as the source did."""
+        return labels.positive
+
+    def check(self, scored: Scored, source: Table, labels: Labels) -> None:  # noqa: B027
+        """Raise `InputError` if the labels show that the scores are mixed up."""
+
+    def fixed_grid(self, thresholds: Any) -> Floats | None:
+        """The candidates, if the user has chosen them."""
+        return None if thresholds is None else given_grid(thresholds)
+
+    def candidates_at(self, grid: Floats) -> tuple[Any, ...]:
+        """The candidates as the user knows them."""
+        return tuple(grid.tolist())
+
+    def class_groups(self, per_group: bool) -> tuple[str, ...]:
+        """The classes that a guarantee in each class must cover, even if the source has no row of them."""
+        if per_group:
+            raise InputError(
+                "A row's class is unknown when it is decided, so only prediction sets can have a threshold "
+                "per class. Leave per_group out, or group by another column."
+            )
+        return ()
+
+    def class_thresholds(self, by_class: dict[str, float]) -> Floats:
+        """A threshold for each class, by its canonical name, in the form that `decide` takes."""
+        raise NotImplementedError
+
+    def as_columns(self, decisions: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """The decisions as new columns of a file."""
+        return {"decision": decisions}
+
+    def secondary(self, constraints: Sequence[Constraint]) -> str:
+        """The name of what a safer threshold costs on labelled rows."""
+        return self.price
+
+    @abstractmethod
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        """Values whose mean is the `secondary` measure of these decisions."""
+
     def _present(self, table: Table) -> list[str]:
         return [table.require(name, "score") for name in self.columns]
 
@@ -144,6 +225,10 @@ def class_columns(table: Table, pattern: str, argument: str) -> dict[str, str]:
             f"{argument}_cat and {argument}_dog."
         )
     return found
+
+
+def are_probabilities(scores: Floats) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1 + 1e-6)
 
 
 def count_from(values: Floats, grid: Floats, weights: Floats | None = None) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.data import Table
 from shiftcert.errors import InputError
-from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
-from shiftcert.rules.risks import Constraint, Loss
+from shiftcert.rules.base import Block, Labels, Losses, Request, Rule, Scored
+from shiftcert.rules.risks import Constraint
 
 MAX_CELLS = 10**9
 
@@ -41,6 +41,11 @@ class ScoredCustom(Scored):
 
     def cost(self, grid: Floats) -> Floats:
         return self.costs
+
+    def preference(self, grid: Floats, constraints: Sequence[Constraint]) -> Floats:
+        """The cheapest wins, and of equal costs the first by name, so that their order decides nothing."""
+        names = np.array([repr(each) for each in self.candidates])
+        return np.argsort(np.lexsort((names, self.costs))).astype(float)
 
     def losses(self, constraint: Constraint, grid: Floats) -> Losses:
         """A function is called once for each candidate, however many groups ask."""
@@ -98,9 +103,35 @@ class ScoredCustom(Scored):
 class Custom(Rule):
     kind = "custom"
     price = "cost"
+    numeric = False
 
     candidates: tuple[Any, ...]
     costs: tuple[float, ...]
+
+    @classmethod
+    def of(cls, source: Table, request: Request) -> Self:
+        """Without `thresholds`, a ready table's candidates are its columns' numbers or names."""
+        request.only_score()
+        losses, thresholds = [each.custom for each in request.constraints if each.custom], request.thresholds
+        values: Any = losses[0].values
+        if thresholds is None and callable(values):
+            raise InputError(
+                f"The loss {losses[0].name!r} is a function, so give its candidates as thresholds=."
+            )
+        if thresholds is None and isinstance(values, str):
+            thresholds = list(source.match(values)) or [values]
+        elif thresholds is None:
+            thresholds = range(np.shape(values)[-1] if np.ndim(values) == 2 else 1)
+        if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
+            thresholds = [thresholds]
+        candidates = tuple(map(_own_copy, thresholds))
+        cost = next((loss.cost for loss in losses if loss.cost is not None), range(len(candidates), 0, -1))
+        costs = tuple(map(float, map(cost, candidates) if callable(cost) else cost))
+        if len(costs) != len(candidates) or not np.isfinite(costs).all():
+            raise InputError(
+                f"cost must give one finite number for each of the {len(candidates)} candidates."
+            )
+        return cls((), candidates, costs)
 
     def read(self, table: Table, labels: Labels | None) -> Scored:
         return ScoredCustom(table, labels is not None, self.candidates, np.array(self.costs))
@@ -116,30 +147,20 @@ class Custom(Rule):
     def describe(self, threshold: Any) -> str:
         return f"Use the candidate {threshold!r}"
 
+    def fixed_grid(self, thresholds: Any) -> Floats:
+        return np.arange(len(self.candidates), dtype=float)
+
+    def candidates_at(self, grid: Floats) -> tuple[Any, ...]:
+        return self.candidates
+
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        raise NotImplementedError("A custom rule makes no decisions.")
+
 
 def loss_columns(table: Table, pattern: str) -> list[str]:
     if name := table.find(pattern):
         return [name]
     return list(table.match(pattern).values()) or [table.require(pattern, "loss")]
-
-
-def custom_rule(table: Table, losses: Sequence[Loss], thresholds: Any) -> Custom:
-    """Without `thresholds`, a ready table's candidates are its column numbers or its columns' own names."""
-    values: Any = losses[0].values
-    if thresholds is None and callable(values):
-        raise InputError(f"The loss {losses[0].name!r} is a function, so give its candidates as thresholds=.")
-    if thresholds is None and isinstance(values, str):
-        thresholds = list(table.match(values)) or [values]
-    elif thresholds is None:
-        thresholds = range(np.shape(values)[-1] if np.ndim(values) == 2 else 1)
-    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        thresholds = [thresholds]
-    candidates = tuple(map(_own_copy, thresholds))
-    cost = next((loss.cost for loss in losses if loss.cost is not None), range(len(candidates), 0, -1))
-    costs = tuple(map(float, map(cost, candidates) if callable(cost) else cost))
-    if len(costs) != len(candidates) or not np.isfinite(costs).all():
-        raise InputError(f"cost must give one finite number for each of the {len(candidates)} candidates.")
-    return Custom((), candidates, costs)
 
 
 def _own_copy(candidate: Any) -> Any:

@@ -1,13 +1,26 @@
 """Binary decisions: flag the rows with score ≥ threshold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
-from shiftcert.data import Table, binary_labels
-from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, count_before
+from shiftcert.data import Table, binary_labels, positive_label
+from shiftcert.rules.base import (
+    Block,
+    Labels,
+    Losses,
+    Request,
+    Rule,
+    Scored,
+    are_probabilities,
+    count_before,
+    count_from,
+)
+from shiftcert.rules.checks import check_flags
 from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import EVERY, Constraint
 
@@ -84,14 +97,24 @@ class ScoredFlags(Scored):
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         return grid > self.scores.max() if constraint.risk.safe == "high" else grid <= self.scores.min()
 
+    def recall(self, grid: Floats, weights: Floats) -> Floats | None:
+        mass = weights.compress(self.truth)
+        return count_from(self.scores.compress(self.truth), grid, mass) / mass.sum() if mass.any() else None
+
 
 @dataclass(frozen=True)
 class Flag(Rule):
     kind = "flag"
     price = "flag rate"
+    has_recall = True
 
     probabilities: bool
     """Whether the scores lie in [0, 1]."""
+
+    @classmethod
+    def of(cls, source: Table, request: Request) -> Self:
+        column = source.require(request.only_score(), "score")
+        return cls((column,), are_probabilities(source.numbers(column)))
 
     def read(self, table: Table, labels: Labels | None) -> ScoredFlags:
         positive = None
@@ -105,3 +128,17 @@ class Flag(Rule):
 
     def describe(self, threshold: Any) -> str:
         return f"Flag the rows with {self.columns[0]} ≥ {threshold!r}"
+
+    def positive_class(self, source: Table, labels: Labels) -> Any:
+        return positive_label(source, source.require(labels.column, "label"), labels.positive)
+
+    def check(self, scored: Scored, source: Table, labels: Labels) -> None:
+        check_flags(self.columns[0], scored.scores, scored.truth)
+
+    def secondary(self, constraints: Sequence[Constraint]) -> str:
+        """The error that the constraints push up."""
+        return "fpr" if all(each.risk.safe == "low" for each in constraints) else "fnr"
+
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        positive = self.read(table, labels).truth
+        return (~decisions[positive] if name == "fnr" else decisions[~positive]).astype(float)

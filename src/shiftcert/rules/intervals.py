@@ -1,13 +1,15 @@
 """Regression intervals: [lower − threshold·spread, upper + threshold·spread]."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.data import Table
-from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored
+from shiftcert.errors import InputError
+from shiftcert.rules.base import Block, Labels, Losses, Request, Rule, Scored
 from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import Constraint
 
@@ -54,6 +56,13 @@ class Interval(Rule):
 
     scaled: bool
 
+    @classmethod
+    def of(cls, source: Table, request: Request) -> Self:
+        if not 1 <= len(request.score) <= 2:
+            raise InputError(f"score is {list(request.score)}. Give one prediction, or two quantile columns.")
+        scale = [source.require(request.spread, "spread")] if request.spread else []
+        return cls((*(source.require(name, "score") for name in request.score), *scale), scaled=bool(scale))
+
     def read(self, table: Table, labels: Labels | None) -> ScoredIntervals:
         ends = [table.numbers(name) for name in self._present(table)]
         spread = ends.pop() if self.scaled else np.ones(len(table))
@@ -64,10 +73,14 @@ class Interval(Rule):
         return ScoredIntervals(ends[0], ends[-1], spread, truth)
 
     def decide(self, table: Table, threshold: Any) -> Floats:
-        """Each row's lower and upper end."""
+        """Each row's lower and upper end. A negative threshold narrows a pair to its midpoint at most."""
         scored = self.read(table, None)
         margin = np.ravel(threshold) * scored.spread
-        return np.column_stack([scored.lower - margin, scored.upper + margin])
+        ends = (
+            np.minimum(scored.lower - margin, scored.scores),
+            np.maximum(scored.upper + margin, scored.scores),
+        )
+        return np.column_stack(ends)
 
     def describe(self, threshold: Any) -> str:
         ends = self.columns[:-1] if self.scaled else self.columns
@@ -75,3 +88,15 @@ class Interval(Rule):
         if len(ends) == 1:
             return f"Predict the interval {ends[0]} ± {margin}"
         return f"Predict the interval from {ends[0]} to {ends[1]}, widened at each end by {margin}"
+
+    def check(self, scored: Scored, source: Table, labels: Labels) -> None:
+        ends = self.read(source, None)
+        if np.mean(ends.lower > ends.upper) > 0.5:
+            lower, upper = self.columns[:2]
+            raise InputError(f"Column {lower!r} is mostly above {upper!r}. Name the lower quantile first.")
+
+    def as_columns(self, decisions: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        return {"lower": decisions[:, 0], "upper": decisions[:, 1]}
+
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        return decisions[:, 1] - decisions[:, 0]

@@ -1,7 +1,9 @@
 """Decisions from class scores: prediction sets, multi-label sets, and answering or abstaining."""
 
+import json
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,18 @@ from numpy.typing import NDArray
 from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert.data import Table, binary_labels, canonical
 from shiftcert.errors import InputError
-from shiftcert.rules.base import Block, Labels, Losses, Rule, Scored, class_columns, count_from
+from shiftcert.rules.base import (
+    Block,
+    Labels,
+    Losses,
+    Request,
+    Rule,
+    Scored,
+    are_probabilities,
+    class_columns,
+    count_from,
+)
+from shiftcert.rules.checks import check_classes
 from shiftcert.rules.flags import FlagLosses, ScoredFlags
 from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import AT_MOST, Constraint
@@ -70,7 +83,7 @@ class ScoredSets(Scored):
     """`truth` holds each row's class index, or for multi-label rows a mark for each class."""
 
     def __init__(self, rule: "Sets", scores: Floats, truth: NDArray[Any]) -> None:
-        self.scores, self.truth, self.multilabel = scores, truth, isinstance(rule, MultiLabel)
+        self.scores, self.truth, self.multilabel = scores, truth, truth.ndim == 2
         self.classes, self.probabilities = [canonical(name) for name in rule.classes], rule.probabilities
 
     def landmarks(self, rows: Rows) -> Floats:
@@ -103,12 +116,20 @@ class Sets(Rule):
     classes: tuple[str, ...]
     probabilities: bool
 
+    @classmethod
+    def of(cls, source: Table, request: Request) -> Self:
+        found = class_columns(source, request.only_score(), "score")
+        return cls(tuple(found.values()), tuple(found), are_probabilities(source.matrix(found.values())))
+
     def read(self, table: Table, labels: Labels | None) -> Scored:
-        truth = self._truth(table, labels) if labels else np.empty(0, dtype=np.intp)
+        truth = self._truth(table, labels) if labels else self._no_truth()
         return ScoredSets(self, table.matrix(self._present(table)), truth)
 
     def _truth(self, table: Table, labels: Labels) -> NDArray[Any]:
         return self.true_classes(table, labels.column)
+
+    def _no_truth(self) -> NDArray[Any]:
+        return np.empty(0, dtype=np.intp)
 
     def true_classes(self, table: Table, label: str) -> Ints:
         column = table.require(label, "label")
@@ -130,6 +151,28 @@ class Sets(Rule):
     def describe(self, threshold: Any) -> str:
         return f"Keep the classes with score ≥ {threshold!r}"
 
+    def check(self, scored: Scored, source: Table, labels: Labels) -> None:
+        check_classes(self.columns, self.classes, source, self.true_classes(source, labels.column))
+
+    def class_groups(self, per_group: bool) -> tuple[str, ...]:
+        return () if per_group else self.classes
+
+    def class_thresholds(self, by_class: dict[str, float]) -> Floats:
+        """A class without labelled rows is always kept."""
+        return np.array([by_class.get(canonical(name), -np.inf) for name in self.classes])
+
+    def as_columns(self, decisions: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """Each row's classes as a JSON list. A set that many rows share is written out once."""
+        packed = np.ascontiguousarray(np.packbits(decisions, axis=1))
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        names = [json.dumps(name, ensure_ascii=False) for name in self.classes]
+        lists = [f"[{', '.join(compress(names, marks))}]" for marks in decisions[first].tolist()]
+        return {"decision": np.array(lists, dtype=object)[which]}
+
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        return decisions.sum(axis=1)
+
 
 @dataclass(frozen=True)
 class MultiLabel(Sets):
@@ -148,6 +191,15 @@ class MultiLabel(Sets):
         return np.column_stack(
             [binary_labels(table, name, labels.positive, strict=False) for name in columns]
         )
+
+    def _no_truth(self) -> NDArray[Any]:
+        return np.empty((0, len(self.classes)), dtype=bool)
+
+    def check(self, scored: Scored, source: Table, labels: Labels) -> None:
+        """No one class is true, so the check of the top class does not apply."""
+
+    def class_groups(self, per_group: bool) -> tuple[str, ...]:
+        raise InputError("A row with several labels belongs to no one class. Group by another column.")
 
 
 @dataclass(frozen=True)
@@ -171,3 +223,12 @@ class Selective(Sets):
 
     def describe(self, threshold: Any) -> str:
         return f"Answer with the top class when its score is ≥ {threshold!r}, and otherwise abstain"
+
+    def class_groups(self, per_group: bool) -> tuple[str, ...]:
+        return Rule.class_groups(self, per_group) or self.classes
+
+    def as_columns(self, decisions: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        return {"decision": decisions}
+
+    def measure(self, name: str, decisions: NDArray[Any], table: Table, labels: Labels) -> Floats:
+        return np.array([answer is not None for answer in decisions], dtype=float)

@@ -5,11 +5,11 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest
 
 from shiftcert import Loss
+from shiftcert.jobs.certify.candidates import lay_out
+from shiftcert.jobs.certify.reading import read_job
+from shiftcert.jobs.certify.selection import examine
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import weigh
-from shiftcert.workflows.inputs import read_job
-from shiftcert.workflows.layout import lay_out
-from shiftcert.workflows.selection import examine
 
 METHODS = ["augmented", "ltt", "ltt-iw", "ltt-rs", "one-step", "tmle"]
 WEIGHTED = [method for method in METHODS if method != "ltt"]

@@ -13,15 +13,15 @@ import numpy as np
 
 from shiftcert._random import stream
 from shiftcert.certificate import Certificate, load
+from shiftcert.certificate.scores import check_scale
 from shiftcert.data import Table, as_table, canonical
 from shiftcert.errors import InputError
+from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
+from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, locked, read_state
 from shiftcert.rules import Labels, Losses, constraints
-from shiftcert.rules.checks import check_scale
 from shiftcert.rules.groups import WithinGroup
 from shiftcert.settings import Settings
 from shiftcert.stats import sequential
-from shiftcert.workflows.monitor.repeats import earlier_batch, fingerprint, unseen_rows
-from shiftcert.workflows.monitor.state import Monitoring, WatchedRisk, locked, read_state
 
 _ALIKE = "This batch has an earlier one's scores and labels. Its other cells differ, so it was counted."
 
@@ -94,7 +94,7 @@ def _watchable(certificate: Any) -> Certificate:
         )
     if not certificate.certified:
         raise InputError(f"This certificate has no threshold to monitor. {certificate.reason}")
-    if certificate.rule.kind == "custom":
+    if not certificate.rule.numeric:
         raise InputError(
             "A certificate for your own loss cannot be monitored, since it does not hold the loss."
         )

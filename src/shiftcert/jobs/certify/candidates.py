@@ -6,13 +6,13 @@ import numpy as np
 
 from shiftcert._arrays import Floats
 from shiftcert._random import some_rows, stream
+from shiftcert.jobs.certify.reading import Job
 from shiftcert.methods import Split
 from shiftcert.methods.augmented import FEWEST_TARGET_ROWS
 from shiftcert.methods.testing import MONOTONE
 from shiftcert.rules.custom import Custom
 from shiftcert.rules.grid import check_size, default_grid, given_grid
 from shiftcert.weights.estimate import Weights
-from shiftcert.workflows.inputs import Job
 
 PILOT_SHARE, PILOT_ROWS = 0.02, 1000
 ORDERING_SHARE = 0.3

@@ -9,10 +9,10 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.errors import InputError
+from shiftcert.jobs.certify.reading import Job
+from shiftcert.jobs.plan.power import Laws
 from shiftcert.rules.base import count_from
 from shiftcert.rules.custom import Custom
-from shiftcert.workflows.inputs import Job
-from shiftcert.workflows.outlook import Laws
 
 CANDIDATES = 40
 

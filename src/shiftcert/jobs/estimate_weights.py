@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from shiftcert.data import as_table
+from shiftcert.jobs.certify.features import named_columns, pair_up
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights, weigh
-from shiftcert.workflows.features import named_columns, pair_up
 
 
 def estimate_weights(

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 import shiftcert
 from shiftcert import InputError, Loss, certify
 from shiftcert.weights import KMM, VFKMM
-from tests.workflows.tables import BOUND, METHODS, RULES, WEIGHTED, draw, overshoot, profit, tables
+from tests.certify.tables import BOUND, METHODS, RULES, WEIGHTED, draw, overshoot, profit, tables
 
 SOURCE, TARGET = tables()
 FRESH = {"source": draw(40_000, 1), "target": draw(40_000, 1, target=True)}

@@ -1,20 +1,14 @@
 """Put a certificate to work on a file of rows."""
 
-import json
 import os
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert._arrays import Bools
 from shiftcert.certificate import Certificate, load
 from shiftcert.data import Table, append_columns
 from shiftcert.errors import InputError
-from shiftcert.rules.intervals import Interval
-from shiftcert.rules.sets import Sets
 
 
 def apply(
@@ -77,13 +71,7 @@ def _load(path: str | os.PathLike[str], out: str | os.PathLike[str]) -> Certific
 
 def _new_columns(cert: Certificate, batch: Table, prefix: str) -> dict[str, NDArray[Any]]:
     _check_needed_columns(cert, batch)
-    decided = cert.predict(batch)
-    if isinstance(cert.rule, Interval):
-        columns = {f"{prefix}lower": decided[:, 0], f"{prefix}upper": decided[:, 1]}
-    elif isinstance(cert.rule, Sets) and decided.ndim == 2:
-        columns = {f"{prefix}decision": _as_lists(decided, cert.rule.classes)}
-    else:
-        columns = {f"{prefix}decision": decided}
+    columns = {prefix + name: values for name, values in cert.rule.as_columns(cert.predict(batch)).items()}
     for name in columns:
         if taken := batch.find(name):
             raise InputError(
@@ -101,13 +89,3 @@ def _check_needed_columns(cert: Certificate, batch: Table) -> None:
             batch.require(name)
         except InputError as error:
             raise InputError(f"{error} The certificate decides by {name!r}, so the rows need it.") from None
-
-
-def _as_lists(kept: Bools, classes: Sequence[str]) -> NDArray[np.object_]:
-    """Each row's classes as a JSON list. A set that many rows share is written out once."""
-    packed = np.ascontiguousarray(np.packbits(kept, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
-    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    names = [json.dumps(name, ensure_ascii=False) for name in classes]
-    lists = [f"[{', '.join(compress(names, marks))}]" for marks in kept[first].tolist()]
-    return np.array(lists, dtype=object)[which]

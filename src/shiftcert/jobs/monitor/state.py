@@ -12,7 +12,7 @@ from typing import Any
 from shiftcert.certificate import storage
 from shiftcert.data import atomic_write
 from shiftcert.errors import InputError
-from shiftcert.workflows.monitor.repeats import Fingerprint
+from shiftcert.jobs.monitor.repeats import Fingerprint
 
 PATIENCE = 600
 """Seconds to wait for another run that holds the state."""

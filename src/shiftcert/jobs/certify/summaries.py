@@ -10,16 +10,16 @@ from shiftcert._random import some_rows, stream
 from shiftcert.certificate import Balance, Price, RiskResult, Shift
 from shiftcert.certificate.records import Numbers
 from shiftcert.data import shared_features
+from shiftcert.jobs.certify.candidates import Layout
+from shiftcert.jobs.certify.reading import Goal, Job
+from shiftcert.jobs.certify.refusal import closest, risk_curve
+from shiftcert.jobs.certify.selection import Finding, examine
 from shiftcert.methods import METHODS, Evidence, Problem
 from shiftcert.methods.sweep import Sample
 from shiftcert.rules.base import count_from
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights
 from shiftcert.weights.sample import Pair
-from shiftcert.workflows.inputs import Goal, Job
-from shiftcert.workflows.layout import Layout
-from shiftcert.workflows.refusal import closest, risk_curve
-from shiftcert.workflows.selection import Finding, examine
 
 SAMPLED_ROWS = 4000
 SHOWN_FEATURES = 20

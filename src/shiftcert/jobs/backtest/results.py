@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from shiftcert import stats
 from shiftcert._arrays import Floats
+from shiftcert.jobs.backtest.trials import Outcome
+from shiftcert.jobs.certify.reading import Goal, Job
+from shiftcert.jobs.certify.refusal import risk_curve
 from shiftcert.methods.sweep import Sample
-from shiftcert.workflows.inputs import Goal, Job
-from shiftcert.workflows.refusal import risk_curve
-from shiftcert.workflows.trials import Outcome
 
 HOLDS_LEVEL = 0.01
 ROUNDING = 1e-9

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shiftcert.certificate import Certificate
+from shiftcert.jobs.certify.assembly import issue
+from shiftcert.jobs.certify.candidates import lay_out
+from shiftcert.jobs.certify.reading import read_job
+from shiftcert.jobs.certify.selection import examine_all, with_root
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import weigh
-from shiftcert.workflows.inputs import read_job
-from shiftcert.workflows.issue import issue
-from shiftcert.workflows.layout import lay_out
-from shiftcert.workflows.selection import examine_all, with_root
 
 
 def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], None]) -> Certificate:

@@ -11,12 +11,12 @@ import numpy as np
 from shiftcert._parallel import parallel_map
 from shiftcert.data import Table, as_table
 from shiftcert.errors import InputError
+from shiftcert.jobs.backtest.results import Backtest, Record, judge, summarise
+from shiftcert.jobs.backtest.shifts import Partition, Tilt, by_domain, by_tilt, by_time
+from shiftcert.jobs.backtest.trials import Outcome, Trials
+from shiftcert.jobs.certify.reading import Job, read_job
 from shiftcert.methods import METHODS, method_for
 from shiftcert.settings import Settings, one_of
-from shiftcert.workflows.inputs import Job, read_job
-from shiftcert.workflows.scorecard import Backtest, Record, judge, summarise
-from shiftcert.workflows.shifts import Partition, Tilt, by_domain, by_tilt, by_time
-from shiftcert.workflows.trials import Outcome, Trials
 
 SIZES, TARGET_ROWS, STRENGTH = (500, 2000), 10_000, 3.0
 SPARE = 10
@@ -147,7 +147,7 @@ def _check_count(name: str, value: Any, most: float = np.inf) -> None:
 
 def _whole_job(table: Any, settings: Settings) -> Job:
     """The risks, on every row of the table. With `unit`, that is one row of each unit."""
-    rows: Table = as_table(table, "backtest", encoding=settings.encoding)
+    rows: Table = as_table(table, "backtest", **settings.dialect)
     defining = {name: getattr(settings, name) for name in (*_DEFINING, "seed", "confidence")}
     return read_job(rows, None, Settings(**defining))
 

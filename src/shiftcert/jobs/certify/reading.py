@@ -9,17 +9,17 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert._random import stream
+from shiftcert.certificate.scores import check_scale
 from shiftcert.data import Table, as_table, canonical
 from shiftcert.errors import InputError
+from shiftcert.jobs.certify.features import pair_up
 from shiftcert.methods import Method, method_for
-from shiftcert.rules import Constraint, Labels, Losses, Rule, Scored, constraints, rule_for
-from shiftcert.rules.checks import check_direction, check_scale
+from shiftcert.rules import Constraint, Labels, Losses, Request, Rule, Scored, constraints, rule_for
 from shiftcert.rules.custom import loss_columns
 from shiftcert.rules.groups import WithinClass, WithinGroup, WithMargin
 from shiftcert.rules.sets import Sets
 from shiftcert.settings import Settings
 from shiftcert.weights.sample import Pair
-from shiftcert.workflows.features import pair_up
 
 MAX_GROUPS = 1_000
 MAX_GROUPED_CELLS = 5 * 10**8
@@ -77,19 +77,20 @@ class Job:
 def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
     wanted = constraints(settings.at_most, settings.at_least)
     method = method_for(settings, has_target=target_data is not None)
-    source = as_table(source_data, "source", encoding=settings.encoding)
+    source = as_table(source_data, "source", **settings.dialect)
     target = None
     if target_data is not None:
-        limits = {"max_rows": settings.max_target_rows, "seed": settings.seed}
-        target = as_table(target_data, "target", encoding=settings.encoding, **limits)
-    rule = rule_for(wanted, source, settings.score, settings.spread, settings.thresholds)
+        limits: dict[str, Any] = {"max_rows": settings.max_target_rows, "seed": settings.seed}
+        target = as_table(target_data, "target", **settings.dialect, **limits)
+    score = (settings.score,) if isinstance(settings.score, str) else tuple(settings.score)
+    rule = rule_for(source, Request(wanted, score, settings.spread, settings.thresholds))
     if target is not None:
         _check_distinct(source, target, rule, same=source_data is target_data)
         check_scale(rule, target, source)
     if settings.unit is not None:
         source, target = _one_row_per_unit(source, target, settings, wanted)
     scored = rule.read(source, Labels(settings.label, settings.positive))
-    check_direction(rule, scored, source, settings.label)
+    rule.check(scored, source, Labels(settings.label, settings.positive))
     by_class = settings.by is not None and source.require(settings.by, "by") == source.find(settings.label)
     if by_class:
         groups = _classes(source, rule, settings)

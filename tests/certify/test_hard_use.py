@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
 from shiftcert import InputError, certify
-from tests.workflows.tables import METHODS, RULES, tables
+from tests.certify.tables import METHODS, RULES, tables
 
 GRID = np.linspace(0.05, 0.95, 19)
 

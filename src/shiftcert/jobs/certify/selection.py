@@ -8,10 +8,10 @@ import numpy as np
 from shiftcert import stats
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.errors import InputError
+from shiftcert.jobs.certify.candidates import Layout, monotone_p_values
+from shiftcert.jobs.certify.reading import Goal, Job
 from shiftcert.methods import Evidence, Problem, Split
 from shiftcert.weights.estimate import Weights
-from shiftcert.workflows.inputs import Goal, Job
-from shiftcert.workflows.layout import Layout, monotone_p_values
 
 STARTS = 8
 

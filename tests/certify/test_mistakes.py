@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from shiftcert import InputError, Loss, certify, estimate_weights
-from tests.workflows.tables import RULES, tables
+from tests.certify.tables import RULES, tables
 
 SOURCE, TARGET = tables()
 FPR, SETS = RULES["fpr"], RULES["sets"]

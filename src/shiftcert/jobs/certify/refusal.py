@@ -6,10 +6,10 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert.certificate import Refusal
+from shiftcert.jobs.certify.reading import Goal
+from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
 from shiftcert.weights.estimate import Weights
-from shiftcert.workflows.inputs import Goal
-from shiftcert.workflows.selection import Finding
 
 
 def risk_curve(goal: Goal, excess: Floats, mass: Floats) -> Floats:

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert.errors import InputError
+from shiftcert.jobs.certify.candidates import lay_out
+from shiftcert.jobs.certify.reading import Job, read_job
+from shiftcert.jobs.certify.refusal import risk_curve
+from shiftcert.jobs.certify.selection import Finding, examine_all, with_root
+from shiftcert.jobs.plan.objective import Aim, at_recall, at_threshold, check_aim
+from shiftcert.jobs.plan.power import Laws, Outlook, outlook
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights, weigh
-from shiftcert.workflows.aims import Aim, at_recall, at_threshold, check_aim
-from shiftcert.workflows.inputs import Job, read_job
-from shiftcert.workflows.layout import lay_out
-from shiftcert.workflows.outlook import Laws, Outlook, outlook
-from shiftcert.workflows.refusal import risk_curve
-from shiftcert.workflows.selection import Finding, examine_all, with_root
 
 SHOWN = (0.25, 0.5, 1, 2, 4, 10, 30, 100)
 SEARCHED = np.geomspace(0.01, 1000, 101)

@@ -7,17 +7,18 @@ import numpy as np
 
 from shiftcert._version import __version__
 from shiftcert.certificate import Certificate, Provenance, Rows
+from shiftcert.certificate.scores import profile_scores
 from shiftcert.data import Table, positive_label
 from shiftcert.data.categories import listing
+from shiftcert.jobs.certify import summaries
+from shiftcert.jobs.certify.candidates import Layout
+from shiftcert.jobs.certify.reading import Job
+from shiftcert.jobs.certify.refusal import explain
+from shiftcert.jobs.certify.selection import Finding
 from shiftcert.rules import Loss
 from shiftcert.rules.custom import Custom
 from shiftcert.settings import Settings
 from shiftcert.weights.estimate import Weights
-from shiftcert.workflows import figures
-from shiftcert.workflows.inputs import Job
-from shiftcert.workflows.layout import Layout
-from shiftcert.workflows.refusal import explain
-from shiftcert.workflows.selection import Finding
 
 
 def issue(job: Job, weights: Weights, layout: Layout, findings: list[Finding]) -> Certificate:
@@ -36,15 +37,18 @@ def issue(job: Job, weights: Weights, layout: Layout, findings: list[Finding]) -
         population="source" if weights.origin == "none" else "target",
         assumptions=(*_assumptions(job, weights), *approximations),
         refusal=explain(failed, weights) if failed else None,
-        risks=tuple(result for finding in findings for result in figures.risk_results(finding)),
+        risks=tuple(result for finding in findings for result in summaries.risk_results(finding)),
         candidates=job.rule.candidates if isinstance(job.rule, Custom) else tuple(layout.grid.tolist()),
         chosen=() if failed else tuple(chosen),
         by=settings.label if job.by_class else settings.by,
         effective_sample_size=weights.effective_rows,
         uncovered_share=weights.uncovered,
-        prices=figures.prices(job, weights, layout.grid),
-        shift=figures.shift(job, weights, layout),
+        prices=summaries.prices(job, weights, layout.grid),
+        shift=summaries.shift(job, weights, layout),
         provenance=_provenance(job),
+        scores=profile_scores(
+            job.rule, job.source.table, job.target.table if job.target else None, settings.label
+        ),
     )
 
 

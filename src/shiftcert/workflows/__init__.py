@@ -1,1 +1,0 @@
-"""The steps of each job, in order."""
