@@ -96,7 +96,7 @@ TEXT = CERT.to_json()
         (TEXT.replace('"threshold": 0.6', '"threshold": 0.5'), "was changed"),
         (TEXT.replace('"confidence": 0.95', '"confidence": 0.99'), "was changed"),
         (TEXT.replace('"checksum"', '"sum"'), "was changed"),
-        (TEXT.replace('"format": 1', '"format": 2'), "has format 2"),
+        (TEXT.replace('"format": 2', '"format": 3'), "has format 3"),
     ],
     ids=lambda value: value if len(value) < 20 else "",
 )
@@ -115,6 +115,15 @@ def test_other_files_are_refused_and_other_layouts_are_not(tmp_path):
     assert load(path) == CERT
 
 
+def holds(now, saved):
+    """Whether everything that was saved is still there. Later formats may add fields."""
+    if isinstance(saved, dict):
+        return all(holds(now[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return all(holds(*pair) for pair in zip(now, saved, strict=True))
+    return now == saved
+
+
 @pytest.mark.parametrize(
     "name",
     ["flag", "set", "multilabel", "selective", "interval", "custom", "per-group", "per-class", "refusal"],
@@ -123,7 +132,7 @@ def test_format_1_always_loads(name):
     """These files stand for those that users have saved. Never write them again."""
     cert, recorded = load(KEPT / f"{name}.json"), json.loads((KEPT / "decisions.json").read_text("utf-8"))
     saved, now = json.loads((KEPT / f"{name}.json").read_text("utf-8")), json.loads(cert.to_json())
-    assert all(now[key] == saved[key] for key in saved.keys() - {"format", "checksum"})
+    assert holds(now, {key: saved[key] for key in saved.keys() - {"format", "checksum"}})
     if name == "custom":
         assert cert.threshold == (0.5, 0.3)
     elif name == "refusal":

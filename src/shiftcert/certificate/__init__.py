@@ -1,6 +1,30 @@
-"""The certificate, and its file format."""
+"""The certificate, and its parts."""
 
 from shiftcert.certificate.core import Certificate, load
-from shiftcert.certificate.records import Balance, Price, Provenance, Refusal, RiskResult, Rows, Shift
+from shiftcert.records import (
+    Balance,
+    DomainMiss,
+    Drift,
+    Price,
+    Provenance,
+    Refusal,
+    RiskResult,
+    Rows,
+    ScoreProfile,
+    Shift,
+)
 
-__all__ = ["Balance", "Certificate", "Price", "Provenance", "Refusal", "RiskResult", "Rows", "Shift", "load"]
+__all__ = [
+    "Balance",
+    "Certificate",
+    "DomainMiss",
+    "Drift",
+    "Price",
+    "Provenance",
+    "Refusal",
+    "RiskResult",
+    "Rows",
+    "ScoreProfile",
+    "Shift",
+    "load",
+]

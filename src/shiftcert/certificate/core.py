@@ -1,101 +1,26 @@
-"""The result of a certification."""
+"""The result of a certification, with what can be done with it: decide, save and report."""
 
 import os
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert.certificate import storage
-from shiftcert.certificate.records import Price, Provenance, Refusal, RiskResult, ScoreProfile, Shift
 from shiftcert.certificate.scores import check_scale
 from shiftcert.data import Table, as_table, atomic_write, canonical
 from shiftcert.errors import InputError
-from shiftcert.rules import Rule
+from shiftcert.records import Result, storage
+from shiftcert.report import notebook_html, write_report
+
+FORMAT = 2
+"""Format 1 lacks `scores`, `warnings`, `drift` and `caveat`, which take their defaults."""
 
 
-class _OwnThreshold:
-    """Stands for the thresholds in a sentence, since there may be hundreds of groups."""
-
-    def __repr__(self) -> str:
-        return "(the group’s own threshold)"
-
-
-@dataclass(frozen=True)
-class Certificate:
+@dataclass(frozen=True, repr=False)
+class Certificate(Result):
     """A threshold with its guarantee, or a refusal with its reason. It cannot be changed."""
-
-    rule: Rule
-    confidence: float
-    method: str
-    guarantee: str
-    """"finite-sample" or "asymptotic"."""
-    population: str
-    """Whom the guarantee is about: "target", or "source" if no shift was corrected."""
-    assumptions: tuple[str, ...]
-    refusal: Refusal | None
-    risks: tuple[RiskResult, ...]
-    candidates: tuple[Any, ...]
-    chosen: tuple[tuple[str | None, int], ...]
-    """The position of the certified candidate: under None, or under each group if each has its own."""
-    by: str | None
-    """The column that defines the groups."""
-    effective_sample_size: float
-    uncovered_share: float
-    """The share of the target that the source does not cover. It counts as the worst case."""
-    prices: tuple[Price, ...] = field(repr=False)
-    shift: Shift | None = field(repr=False)
-    provenance: Provenance = field(repr=False)
-    scores: ScoreProfile | None = field(default=None, repr=False)
-
-    @property
-    def certified(self) -> bool:
-        return self.refusal is None
-
-    @property
-    def threshold(self) -> Any:
-        """None after a refusal, and a dict from group to threshold if each group has its own."""
-        found = {group: self.candidates[at] for group, at in self.chosen}
-        threshold = found.get(None, found or None)
-        return deepcopy(threshold) if isinstance(threshold, dict | list) else threshold
-
-    @property
-    def reason(self) -> str | None:
-        """Why nothing was certified, and what would help."""
-        return self.refusal.message if self.refusal else None
-
-    @property
-    def verdict(self) -> str:
-        """The result in a sentence."""
-        if self.refusal:
-            return f"Nothing is certified. {self.refusal.message}"
-        claims = " and ".join(dict.fromkeys(risk.claim.partition(" in group ")[0] for risk in self.risks))
-        groups = f", in every group of {self.by}" if self.by else ""
-        where = f"on the {self.population}{groups}, with {100 * self.confidence:g}% confidence"
-        rule = self.rule.describe(self.threshold if self.shares_threshold else _OwnThreshold())
-        return f"{rule}: {claims} {where}."
-
-    @property
-    def curve(self) -> dict[str, NDArray[Any]]:
-        """A table with a row for each candidate. Any dataframe library's constructor takes it."""
-        numeric = self.rule.numeric
-        table = {"threshold": np.fromiter(self.candidates, dtype=float if numeric else object)}
-        prices = {price.name: np.array(price.values, dtype=float) for price in self.prices}
-        for risk in self.risks:
-            label, passed = risk.label, "certified" if self.shares_threshold else f"certified[{risk.group}]"
-            while label in (*table, *prices, passed):
-                label += "_"
-            table[label] = np.array(risk.estimates, dtype=float)
-            table[f"{label}_bound"] = np.array(risk.bounds, dtype=float)
-            table[passed] = np.array(risk.passed)
-        return table | prices
-
-    @property
-    def shares_threshold(self) -> bool:
-        return not dict(self.provenance.settings).get("per_group")
 
     def predict(self, rows: Any, *, encoding: str = "utf-8") -> NDArray[Any]:
         """Apply the certified rule to a table, a file, or a bare array of scores.
@@ -136,7 +61,7 @@ class Certificate:
 
     def to_json(self) -> str:
         headline = {"certified": self.certified, "threshold": self.threshold, "reason": self.reason}
-        return storage.dumps(headline, self)
+        return storage.dumps(FORMAT, headline, self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON. The file is replaced whole or not at all."""
@@ -145,13 +70,9 @@ class Certificate:
 
     def report(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained HTML page for a reviewer, also written to `path` if one is given."""
-        from shiftcert.report import write_report
-
         return write_report(self, path)
 
     def _repr_html_(self) -> str:
-        from shiftcert.report import notebook_html
-
         return notebook_html(self)
 
     def __repr__(self) -> str:
@@ -164,4 +85,4 @@ def load(path: str | os.PathLike[str]) -> Certificate:
         content = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"The certificate {str(path)!r} cannot be read: {error.strerror}.") from error
-    return storage.loads(content, Certificate, str(path))
+    return storage.decode(storage.loads(content, FORMAT, str(path)), Certificate, str(path))

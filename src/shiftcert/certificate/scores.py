@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from shiftcert.certificate.records import ScoreProfile
 from shiftcert.data import Table
 from shiftcert.errors import InputError
+from shiftcert.records import ScoreProfile
 from shiftcert.rules import Rule
 from shiftcert.rules.checks import FEWEST, _spaced
 from shiftcert.rules.flags import Flag

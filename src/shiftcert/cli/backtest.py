@@ -15,7 +15,7 @@ from shiftcert.cli.outputs import check_outputs
 from shiftcert.errors import InputError
 
 if TYPE_CHECKING:
-    from shiftcert.jobs.backtest.results import Backtest
+    from shiftcert.records.backtest import Backtest
 
 DESIGN = Parameter(group=Group("Backtest", sort_key=0), show_default=False, json_list=False)
 SUFFIXES = {"--out": (".csv",), "--plot": (".png", ".svg", ".pdf")}

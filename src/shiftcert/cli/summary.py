@@ -23,8 +23,10 @@ _GUARANTEES = {
 
 def summary(cert: Certificate) -> Iterator[RenderableType]:
     """The blocks of the summary, for `show`."""
+    for warning in cert.warnings:
+        yield text(f"Warning. {in_shell_terms(warning)}", "bold yellow")
     if cert.reason is None:
-        yield text(f"Certified. {cert.verdict}", "bold green")
+        yield text(f"Certified. {cert.verdict}", "bold" if cert.warnings else "bold green")
         yield facts(_thresholds(cert))
     else:
         yield text(f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red")

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shiftcert.jobs.backtest.results import Backtest
-from shiftcert.methods import METHODS
+from shiftcert.records.backtest import Backtest
 from shiftcert.report import style
 from shiftcert.report.plots import LEVEL
 from shiftcert.report.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE
@@ -30,7 +29,7 @@ def plot_backtest(result: Backtest, ax: "Axes | None" = None, *, measure: str = 
     column = result.secondary if measure == "secondary" else measure
     methods = list(dict.fromkeys(table["method"].tolist()))
     for place, method in enumerate(methods):
-        rows, look = table["method"] == method, list(METHODS).index(method) % len(COLOURS)
+        rows, look = table["method"] == method, place % len(COLOURS)
         x = table["size"][rows] * np.exp(DODGE * (place - (len(methods) - 1) / 2))
         ax.plot(x, table[column][rows], marker=MARKERS[look], markersize=5, color=COLOURS[look], label=method)
         if measure == "violation_rate":

@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
-from shiftcert.certificate import Balance, Certificate, RiskResult, Rows
+from shiftcert.records import Balance, Result, RiskResult, Rows
 from shiftcert.report import plots, reading, words
 from shiftcert.report.markup import Html, facts, figure, join, note, section, table, tag
 from shiftcert.report.style import SIZE, rows_size
@@ -14,7 +14,7 @@ from shiftcert.report.words import number, percent
 NOTABLE_DISTANCE = 0.1
 
 
-def features(cert: Certificate) -> Html:
+def features(cert: Result) -> Html:
     if cert.shift is None:
         given = cert.provenance.target is not None
         why = (
@@ -51,7 +51,7 @@ def _balance_summary(balance: tuple[Balance, ...], total: int) -> str:
     return f"{start}The largest distance left after weighting is {max(each.after for each in balance):.3f}."
 
 
-def weights(cert: Certificate) -> Html | None:
+def weights(cert: Result) -> Html | None:
     if cert.shift is None:
         return None
     rows, effective = cert.provenance.source.used, cert.effective_sample_size
@@ -75,7 +75,7 @@ def weights(cert: Certificate) -> Html | None:
     return section("The weights", text, figure(drawn))
 
 
-def overlap(cert: Certificate) -> Html | None:
+def overlap(cert: Result) -> Html | None:
     if cert.shift is None:
         return None
     if cert.provenance.target is None:
@@ -96,7 +96,7 @@ def overlap(cert: Certificate) -> Html | None:
     return section("Overlap", tag("p", text))
 
 
-def margins(cert: Certificate) -> Html | None:
+def margins(cert: Result) -> Html | None:
     if not cert.certified:
         return None
     weighted, constraints = cert.shift is not None, reading.constraints(cert)
@@ -133,7 +133,7 @@ def _floor(value: float | None, digits: int) -> str:
     return f"{math.floor(round(value * 10**places, 9)) / 10**places:.{max(places, 0)}f}"
 
 
-def _margin_advice(cert: Certificate) -> Html:
+def _margin_advice(cert: Result) -> Html:
     worst = "Each figure takes the error in its worst direction, with the other assumption as stated. "
     if words.has_margin(cert):
         settings = dict(cert.provenance.settings)
@@ -153,7 +153,7 @@ def _margin_advice(cert: Certificate) -> Html:
     )
 
 
-def assumptions(cert: Certificate) -> Html:
+def assumptions(cert: Result) -> Html:
     kind = (
         "It is finite-sample: it holds at any number of rows"
         if cert.guarantee == "finite-sample"
@@ -171,7 +171,7 @@ def assumptions(cert: Certificate) -> Html:
     )
 
 
-def reproduction(cert: Certificate) -> Html:
+def reproduction(cert: Result) -> Html:
     origin = cert.provenance
     arguments = [_argument(name, value) for name, value in origin.settings if name != "seed"]
     pairs = [

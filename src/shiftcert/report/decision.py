@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from shiftcert.certificate import Certificate, RiskResult
+from shiftcert.records import Result, RiskResult
 from shiftcert.report import plots, reading, words
 from shiftcert.report.markup import Html, figure, join, note, section, table, tag
 from shiftcert.report.style import rows_size
@@ -13,7 +13,7 @@ from shiftcert.report.words import number
 LISTED_GROUPS = 12
 
 
-def risk(cert: Certificate) -> Html:
+def risk(cert: Result) -> Html:
     risks = reading.binding(cert)
     curves = [
         figure(inline_svg(partial(plots.plot_risk, cert, risk=each), f"Estimate and bound of {each.claim}"))
@@ -25,7 +25,7 @@ def risk(cert: Certificate) -> Html:
     return section(f"Risk on the {cert.population}", text, curves)
 
 
-def _where(cert: Certificate, risk: RiskResult) -> str:
+def _where(cert: Result, risk: RiskResult) -> str:
     noun, count, at = words.noun(cert), len(cert.candidates), reading.described(cert, risk)
     groups = " The figures are those of the tightest group." if cert.by else ""
     if not cert.shares_threshold:
@@ -42,7 +42,7 @@ def _where(cert: Certificate, risk: RiskResult) -> str:
     return f"None of {count:,} candidates passed.{closest}{groups}"
 
 
-def _risk_notes(cert: Certificate) -> Iterator[str]:
+def _risk_notes(cert: Result) -> Iterator[str]:
     yield ("Only the level is guaranteed. " if cert.certified else "None of these figures is guaranteed. ")
     yield (
         "The plotted bound is pointwise, by normal approximation, and widened to meet the test’s own bound. "
@@ -51,13 +51,13 @@ def _risk_notes(cert: Certificate) -> Iterator[str]:
     yield _charges(cert)
 
 
-def _charges(cert: Certificate) -> str:
+def _charges(cert: Result) -> str:
     charges = ["the margins demanded"] * words.has_margin(cert)
     charges += ["the uncovered part of the target"] * (cert.uncovered_share > 0)
     return f"Estimates include the worst case for {' and for '.join(charges)}." if charges else ""
 
 
-def groups(cert: Certificate) -> Html | None:
+def groups(cert: Result) -> Html | None:
     if cert.by is None:
         return None
     constraints = reading.constraints(cert)
@@ -84,17 +84,17 @@ def groups(cert: Certificate) -> Html | None:
     return section("Groups", [text, words.risk_table(cert, listed)], drawn)
 
 
-def all_groups(cert: Certificate) -> Html | None:
+def all_groups(cert: Result) -> Html | None:
     if not _has_many(cert):
         return None
     return section("All groups", words.risk_table(cert, cert.risks))
 
 
-def _has_many(cert: Certificate) -> bool:
+def _has_many(cert: Result) -> bool:
     return cert.by is not None and len(reading.constraints(cert)[0]) > LISTED_GROUPS
 
 
-def ignoring_shift(cert: Certificate) -> Html | None:
+def ignoring_shift(cert: Result) -> Html | None:
     if cert.shift is None or not cert.shares_threshold:
         return None
     title, at = "If the shift were ignored", reading.naive(cert)
@@ -120,7 +120,7 @@ def _naive_outcome(risk: RiskResult, value: float) -> Html:
     return join(start, shown, f", {side} the level of {risk.level:g}.")
 
 
-def price(cert: Certificate) -> Html:
+def price(cert: Result) -> Html:
     if not cert.rule.numeric and cert.prices[0].values == tuple(range(len(cert.candidates), 0, -1)):
         return section("The price", tag("p", "Of the candidates that pass, the last one listed wins."))
     places = {
@@ -140,7 +140,7 @@ def price(cert: Certificate) -> Html:
     return section("The price", [text, note("These figures are not guaranteed.")], figure(drawn))
 
 
-def _price_meaning(cert: Certificate) -> str:
+def _price_meaning(cert: Result) -> str:
     if not cert.rule.numeric:
         return "Of the candidates that pass, the cheapest wins."
     rows = (

@@ -1,13 +1,14 @@
 """A certificate in a notebook's output cell. It takes the notebook's own colours, light or dark."""
 
-from shiftcert.certificate import Certificate
+from shiftcert.records import Result
 from shiftcert.report import reading, words
 from shiftcert.report.markup import Html, tag
-from shiftcert.report.style import GREEN, RED
+from shiftcert.report.style import GREEN, ORANGE, RED
 
 MOST_ROWS = 8
 SHEET = f"""
 .shiftcert {{ max-width: 46em; padding: .2em 0 .2em 1em; border-left: 3px solid {GREEN}; line-height: 1.45; }}
+.shiftcert.warned {{ border-color: {ORANGE}; }}
 .shiftcert.refused {{ border-color: {RED}; }}
 .shiftcert p, .shiftcert table, .shiftcert ul {{ margin: .4em 0; }}
 .shiftcert table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; }}
@@ -20,7 +21,7 @@ SHEET = f"""
 """
 
 
-def notebook_html(cert: Certificate) -> str:
+def notebook_html(cert: Result) -> str:
     """The verdict, the tightest risks and the assumptions, as a fragment without plots."""
     risks = reading.tightest_first(cert.risks) if cert.by else cert.risks
     details = [f"method {cert.method}", f"{cert.provenance.source.used:,} labelled rows"]
@@ -34,6 +35,7 @@ def notebook_html(cert: Certificate) -> str:
         details.append(f"{MOST_ROWS} of {len(risks):,} constraints shown")
     content = (
         tag("style", Html(SHEET)),
+        words.warnings(cert),
         tag("p", tag("b", words.headline(cert))),
         tag("p", cert.reason) if cert.reason else None,
         words.risk_table(cert, risks[:MOST_ROWS]),
@@ -45,5 +47,5 @@ def notebook_html(cert: Certificate) -> str:
         ),
     )
     # The last two classes keep MathJax from reading dollar signs in users' names as formulas.
-    classes = f"shiftcert{'' if cert.certified else ' refused'} tex2jax_ignore mathjax_ignore"
+    classes = f"shiftcert {words.tone(cert)} tex2jax_ignore mathjax_ignore"
     return str(tag("div", content, class_=classes))

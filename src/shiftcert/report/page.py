@@ -2,16 +2,16 @@
 
 import os
 
-from shiftcert.certificate import Certificate
 from shiftcert.data import atomic_write
+from shiftcert.records import Result
 from shiftcert.report import reading, words
 from shiftcert.report.markup import Html, document, facts, tag
 
 
-def write_report(cert: Certificate, path: str | os.PathLike[str] | None = None) -> str:
+def write_report(cert: Result, path: str | os.PathLike[str] | None = None) -> str:
     """A self-contained HTML page for a reviewer. It is also written to `path`, whole or not at all."""
     # The sections draw plots, and so import Matplotlib.
-    from shiftcert.report import basis, decision
+    from shiftcert.report import basis, decision, drift
 
     sections = (
         _opening,
@@ -22,6 +22,7 @@ def write_report(cert: Certificate, path: str | os.PathLike[str] | None = None) 
         basis.features,
         basis.weights,
         basis.overlap,
+        drift.allowance,
         basis.margins,
         basis.assumptions,
         basis.reproduction,
@@ -34,18 +35,19 @@ def write_report(cert: Certificate, path: str | os.PathLike[str] | None = None) 
     return page
 
 
-def _opening(cert: Certificate) -> Html:
+def _opening(cert: Result) -> Html:
     return tag(
         "header",
         tag("div", tag("b", words.status(cert)), " shiftcert report", class_="status"),
+        words.warnings(cert),
         tag("h1", words.headline(cert)),
         tag("p", cert.reason) if cert.reason else None,
         facts(_key_figures(cert), "tiles"),
-        class_=None if cert.certified else "refused",
+        class_=words.tone(cert),
     )
 
 
-def _key_figures(cert: Certificate) -> list[tuple[str, str]]:
+def _key_figures(cert: Result) -> list[tuple[str, str]]:
     found = [("Confidence", f"{100 * cert.confidence:.10g}%")]
     if cert.certified:
         found.append(("Guarantee", cert.guarantee))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
-from shiftcert.certificate import Certificate, RiskResult
 from shiftcert.errors import InputError
+from shiftcert.records import Result, RiskResult
 from shiftcert.report import reading, style, words
 from shiftcert.report.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE, PALE_BLUE, RED
 
@@ -21,7 +21,7 @@ DASH: dict[str, Any] = DOT | {"marker": "_", "markersize": 9}
 TICK: dict[str, Any] = DASH | {"marker": "|"}
 
 
-def plot_risk(cert: Certificate, ax: "Axes | None" = None, *, risk: str | RiskResult | None = None) -> "Axes":
+def plot_risk(cert: Result, ax: "Axes | None" = None, *, risk: str | RiskResult | None = None) -> "Axes":
     """A risk's estimate and pointwise bound around the answer, with the level and the chosen threshold.
 
     `risk` is a name such as "fpr", a label such as "fpr[north]", or one of `cert.risks`.
@@ -47,7 +47,7 @@ def plot_risk(cert: Certificate, ax: "Axes | None" = None, *, risk: str | RiskRe
     return ax
 
 
-def plot_price(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
+def plot_price(cert: Result, ax: "Axes | None" = None) -> "Axes":
     """What the thresholds near the answer cost: flag rate and recall, set size, width or share answered."""
     risks, ax = reading.binding(cert), style.styled(ax)
     shown = reading.window(cert, risks)
@@ -62,7 +62,7 @@ def plot_price(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def plot_groups(cert: Certificate, ax: "Axes | None" = None, *, risk: str | None = None) -> "Axes":
+def plot_groups(cert: Result, ax: "Axes | None" = None, *, risk: str | None = None) -> "Axes":
     """A constraint's estimate and bound in its 20 tightest groups. The default is the first constraint."""
     if cert.by is None:
         raise InputError("This certificate has no groups to plot. Certify with by= to get some.")
@@ -79,7 +79,7 @@ def plot_groups(cert: Certificate, ax: "Axes | None" = None, *, risk: str | None
     return ax
 
 
-def plot_balance(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
+def plot_balance(cert: Result, ax: "Axes | None" = None) -> "Axes":
     """How far the source is from the target in the features that shifted most, before and after weighting."""
     if cert.shift is None or not cert.shift.balance:
         raise InputError(
@@ -97,7 +97,7 @@ def plot_balance(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def plot_weights(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
+def plot_weights(cert: Result, ax: "Axes | None" = None) -> "Axes":
     """A histogram of the source's weights. Counts are on a log scale, since the rare large weights matter."""
     if cert.shift is None:
         raise InputError("This certificate has no weights to plot: it corrects for no shift.")
@@ -127,7 +127,7 @@ def plot_weights(cert: Certificate, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _find(cert: Certificate, risk: str | RiskResult | None) -> list[RiskResult]:
+def _find(cert: Result, risk: str | RiskResult | None) -> list[RiskResult]:
     """The results that go by this name, the tightest first."""
     for risks in reading.constraints(cert):
         if found := [
@@ -138,7 +138,7 @@ def _find(cert: Certificate, risk: str | RiskResult | None) -> list[RiskResult]:
     raise InputError(f"risk is {risk!r}, which this certificate does not have. It has {labels}.")
 
 
-def _is_sparse(cert: Certificate) -> bool:
+def _is_sparse(cert: Result) -> bool:
     """Whether a line between the candidates would suggest more than is known."""
     return len(cert.candidates) <= (40 if not cert.rule.numeric else reading.FEW_CANDIDATES)
 
@@ -149,7 +149,7 @@ def _whiskers(ax: "Axes", x: Floats, estimates: Floats, bounds: Floats, side: st
     ax.plot(x, bounds, color=BLUE, label=side, **DASH)
 
 
-def _mark_choices(cert: Certificate, ax: "Axes", risk: RiskResult, curves: Sequence[Sequence[Any]]) -> None:
+def _mark_choices(cert: Result, ax: "Axes", risk: RiskResult, curves: Sequence[Sequence[Any]]) -> None:
     """The answer as a dot and the naive choice as a ring, so that both show where they agree."""
     x = reading.abscissae(cert)
 
@@ -164,7 +164,7 @@ def _mark_choices(cert: Certificate, ax: "Axes", risk: RiskResult, curves: Seque
     mark(reading.naive(cert), "Ignoring the shift", ORANGE, ":", markersize=8, markerfacecolor="none")
 
 
-def _candidate_axis(cert: Certificate, ax: "Axes", shown: Ints, quantity: str) -> None:
+def _candidate_axis(cert: Result, ax: "Axes", shown: Ints, quantity: str) -> None:
     if reading.is_listed(cert):
         names = [words.candidate(cert.candidates[at]) for at in shown]
         # The ticks share about 60 characters, and each gets up to 14.

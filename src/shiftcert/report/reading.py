@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
-from shiftcert.certificate import Certificate, RiskResult
+from shiftcert.records import Result, RiskResult
 
 FEW_CANDIDATES = 12
 MOST_POINTS = 400
@@ -22,7 +22,7 @@ def slack(risk: RiskResult, value: Any) -> Any:
     return value - risk.level if risk.at_least else risk.level - value
 
 
-def constraints(cert: Certificate) -> list[list[RiskResult]]:
+def constraints(cert: Result) -> list[list[RiskResult]]:
     """For each constraint, its result in each group, the tightest first."""
     found: dict[tuple[str, bool, float], list[RiskResult]] = {}
     for risk in cert.risks:
@@ -30,12 +30,12 @@ def constraints(cert: Certificate) -> list[list[RiskResult]]:
     return [tightest_first(risks) for risks in found.values()]
 
 
-def binding(cert: Certificate) -> list[RiskResult]:
+def binding(cert: Result) -> list[RiskResult]:
     """For each constraint, its result in the tightest group."""
     return [risks[0] for risks in constraints(cert)]
 
 
-def described(cert: Certificate, risk: RiskResult) -> int | None:
+def described(cert: Result, risk: RiskResult) -> int | None:
     """The position of the candidate that a risk's figures describe: the certified one, or the closest."""
     if cert.certified:
         return dict(cert.chosen)[None if cert.shares_threshold else risk.group]
@@ -48,7 +48,7 @@ def described(cert: Certificate, risk: RiskResult) -> int | None:
     return next(iter(places), None)
 
 
-def naive(cert: Certificate) -> int | None:
+def naive(cert: Result) -> int | None:
     return cert.shift.naive if cert.shift else None
 
 
@@ -58,7 +58,7 @@ def worst_at(risks: Sequence[RiskResult], at: int) -> tuple[RiskResult, float] |
     return min(known, key=lambda pair: slack(*pair), default=None)
 
 
-def is_listed(cert: Certificate) -> bool:
+def is_listed(cert: Result) -> bool:
     """Whether the candidates stand side by side under their names, rather than on a number line."""
     few = len(cert.candidates) <= FEW_CANDIDATES
     return (
@@ -66,11 +66,11 @@ def is_listed(cert: Certificate) -> bool:
     )
 
 
-def abscissae(cert: Certificate) -> Floats:
+def abscissae(cert: Result) -> Floats:
     return np.arange(len(cert.candidates), dtype=float) if is_listed(cert) else np.array(cert.candidates)
 
 
-def window(cert: Certificate, risks: Sequence[RiskResult]) -> Ints:
+def window(cert: Result, risks: Sequence[RiskResult]) -> Ints:
     """The candidates to draw: around the answer, the naive choice, and where the risk crosses its level."""
     x = abscissae(cert)
     finite = np.flatnonzero(np.isfinite(x))
@@ -88,7 +88,7 @@ def window(cert: Certificate, risks: Sequence[RiskResult]) -> Ints:
     return np.union1d(finite[np.linspace(0, len(finite) - 1, MOST_POINTS).astype(np.intp)], kept)
 
 
-def _landmarks(cert: Certificate, risk: RiskResult, finite: Ints) -> list[int]:
+def _landmarks(cert: Result, risk: RiskResult, finite: Ints) -> list[int]:
     """The described candidate, the nearest that meets the level, and the nearest that plainly breaks it."""
     at = described(cert, risk)
     if at is None or risk.estimate is None or risk.bound is None:

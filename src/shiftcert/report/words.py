@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from shiftcert.certificate import Certificate, RiskResult
+from shiftcert.records import Result, RiskResult
 from shiftcert.report import reading
 from shiftcert.report.markup import Html, table, tag
 
@@ -42,7 +42,7 @@ def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def noun(cert: Certificate) -> str:
+def noun(cert: Result) -> str:
     return "candidate" if not cert.rule.numeric else "threshold"
 
 
@@ -55,15 +55,27 @@ def constraint(risk: RiskResult) -> str:
     return risk.claim.removesuffix(f" in group {risk.group}")
 
 
-def status(cert: Certificate) -> str:
-    return "Certified" if cert.certified else "Not certified"
+def status(cert: Result) -> str:
+    if not cert.certified:
+        return "Not certified"
+    return "Certified, with warnings" if cert.warnings else "Certified"
 
 
-def has_margin(cert: Certificate) -> bool:
+def tone(cert: Result) -> str:
+    """The CSS class that colours the verdict."""
+    return "refused" if not cert.certified else "warned" if cert.warnings else "certified"
+
+
+def warnings(cert: Result) -> Html | None:
+    items = [tag("p", tag("b", "Warning. "), each) for each in cert.warnings]
+    return tag("div", items, class_="warnings") if items else None
+
+
+def has_margin(cert: Result) -> bool:
     return any(name in MARGINS for name, _ in cert.provenance.settings)
 
 
-def headline(cert: Certificate) -> str:
+def headline(cert: Result) -> str:
     """The verdict, without a refusal's reason."""
     if not cert.certified:
         claims = " and ".join(map(constraint, reading.binding(cert)))
@@ -72,7 +84,7 @@ def headline(cert: Certificate) -> str:
     return cert.verdict
 
 
-def risk_table(cert: Certificate, risks: Sequence[RiskResult]) -> Html:
+def risk_table(cert: Result, risks: Sequence[RiskResult]) -> Html:
     own = cert.certified and not cert.shares_threshold
     thresholds = cert.threshold
 

@@ -11,11 +11,12 @@ import numpy as np
 from shiftcert._parallel import parallel_map
 from shiftcert.data import Table, as_table
 from shiftcert.errors import InputError
-from shiftcert.jobs.backtest.results import Backtest, Record, judge, summarise
+from shiftcert.jobs.backtest.results import judge, summarise
 from shiftcert.jobs.backtest.shifts import Partition, Tilt, by_domain, by_tilt, by_time
 from shiftcert.jobs.backtest.trials import Outcome, Trials
 from shiftcert.jobs.certify.reading import Job, read_job
 from shiftcert.methods import METHODS, method_for
+from shiftcert.records.backtest import Backtest, Record
 from shiftcert.settings import Settings, one_of
 
 SIZES, TARGET_ROWS, STRENGTH = (500, 2000), 10_000, 3.0

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +105,13 @@ def _digest(certificate: Certificate) -> str:
     """Of what is claimed and of the rows that it rests on. A new release that certifies the same keeps it."""
     claims = [(risk.name, risk.group, float(risk.level), risk.at_least) for risk in certificate.risks]
     rows = [each and each.digest for each in (certificate.provenance.source, certificate.provenance.target)]
-    rule = [astuple(certificate.rule), certificate.threshold, certificate.by, certificate.provenance.positive]
+    # Fields that rules gain later have defaults, and an older certificate's digest must not change with them.
+    stated = [
+        value
+        for each in fields(certificate.rule)
+        if (value := getattr(certificate.rule, each.name)) != each.default
+    ]
+    rule = [stated, certificate.threshold, certificate.by, certificate.provenance.positive]
     return hashlib.sha256(json.dumps([rule, claims, certificate.confidence, rows]).encode()).hexdigest()
 
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shiftcert.certificate import storage
 from shiftcert.data import atomic_write
 from shiftcert.errors import InputError
 from shiftcert.jobs.monitor.repeats import Fingerprint
+from shiftcert.records import storage
 
+FORMAT = 1
 PATIENCE = 600
 """Seconds to wait for another run that holds the state."""
 
@@ -95,7 +96,7 @@ class Monitoring:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON. The file is replaced whole or not at all."""
         with atomic_write(path) as temporary:
-            temporary.write_text(storage.dumps({"alarm": self.alarm}, self) + "\n", encoding="utf-8")
+            temporary.write_text(storage.dumps(FORMAT, {"alarm": self.alarm}, self) + "\n", encoding="utf-8")
 
     def __repr__(self) -> str:
         return f"<Monitoring: {self.verdict}>"
@@ -104,7 +105,7 @@ class Monitoring:
 def read_state(path: Path) -> Monitoring | None:
     """None if there is no such file yet."""
     try:
-        return storage.loads(path.read_bytes(), Monitoring, str(path))
+        return storage.decode(storage.loads(path.read_bytes(), FORMAT, str(path)), Monitoring, str(path))
     except FileNotFoundError:
         return None
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Certificates as strict JSON, with a format number and a checksum. See docs/certificate.md."""
+"""Records as strict JSON, with a format number and a checksum. See docs/certificate.md."""
 
 import hashlib
 import json
@@ -12,20 +12,20 @@ import numpy as np
 from shiftcert.errors import InputError
 from shiftcert.rules import RULES, Rule
 
-FORMAT = 1
 Record = TypeVar("Record")
 
 
-def dumps(headline: dict[str, Any], record: Any) -> str:
+def dumps(format: int, headline: dict[str, Any], record: Any) -> str:
     """One line for each top-level key, so that the headline is easy to read above the long curves."""
-    document = {"format": FORMAT} | {key: _plain(value) for key, value in headline.items()}
+    document = {"format": format} | {key: _plain(value) for key, value in headline.items()}
     document |= _encode(record, type(record))
     document["checksum"] = _checksum(document)
     lines = (f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def loads(content: bytes, kind: type[Record], name: str) -> Record:
+def loads(content: bytes, latest: int, name: str) -> dict[str, Any]:
+    """The document, if it is whole and its format is at most `latest`."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -34,14 +34,18 @@ def loads(content: bytes, kind: type[Record], name: str) -> Record:
         ) from error
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise InputError(f"{name!r} is not a shiftcert certificate: it has no format number.")
-    if document["format"] > FORMAT:
+    if document["format"] > latest:
         raise InputError(
-            f"{name!r} has format {document['format']}, and this release reads up to {FORMAT}. Upgrade it."
+            f"{name!r} has format {document['format']}, and this release reads up to {latest}. Upgrade it."
         )
     if document.pop("checksum", None) != _checksum(document):
         raise InputError(
             f"{name!r} was changed after it was saved, so it certifies nothing. Use the original file."
         )
+    return document
+
+
+def decode(document: dict[str, Any], kind: type[Record], name: str) -> Record:
     try:
         return _decode(document, kind)
     except (KeyError, TypeError, ValueError) as error:

@@ -1,0 +1,29 @@
+"""Results as plain frozen values, and their JSON form."""
+
+from shiftcert.records.parts import (
+    Balance,
+    DomainMiss,
+    Drift,
+    Price,
+    Provenance,
+    Refusal,
+    RiskResult,
+    Rows,
+    ScoreProfile,
+    Shift,
+)
+from shiftcert.records.result import Result
+
+__all__ = [
+    "Balance",
+    "DomainMiss",
+    "Drift",
+    "Price",
+    "Provenance",
+    "Refusal",
+    "Result",
+    "RiskResult",
+    "Rows",
+    "ScoreProfile",
+    "Shift",
+]

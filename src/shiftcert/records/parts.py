@@ -1,0 +1,146 @@
+"""The parts of a certificate. Each holds only plain values and tuples, so none can be changed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Numbers = tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class RiskResult:
+    """One constraint, within one group if there are groups. Figures are in the measure's own direction.
+
+    They describe the certified threshold, or after a refusal the candidate that came closest.
+    """
+
+    name: str
+    title: str
+    group: str | None
+    level: float
+    at_least: bool
+    estimate: float | None
+    bound: float | None
+    """The pointwise confidence bound: an upper one for `at_most`, a lower one for `at_least`."""
+    p_value: float
+    weight_margin: float | None
+    """About the largest factor Γ by which each weight may be off before the threshold stops passing."""
+    label_margin: float | None
+    """About the largest change in P(y | x), in total variation, that the threshold survives."""
+    estimates: Numbers
+    bounds: Numbers
+    """For each candidate, by the normal approximation. None where no row is in the risk's event."""
+    passed: tuple[bool, ...]
+    """Whether each candidate is certified, for all the constraints that share this one's threshold."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.group is None else f"{self.name}[{self.group}]"
+
+    @property
+    def claim(self) -> str:
+        within = "" if self.group is None else f" in group {self.group}"
+        return f"{self.title} {'≥' if self.at_least else '≤'} {self.level:g}{within}"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    kind: str
+    """One of "too-few-labels", "risk-too-high", "conflict" and "no-overlap"."""
+    message: str
+    rows_needed: int | None = None
+    """About how many labelled source rows would do, in all."""
+
+
+@dataclass(frozen=True)
+class Balance:
+    """How far a feature's source distribution is from its target one: 0 is alike, and 1 is disjoint."""
+
+    column: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What the weights did."""
+
+    weights: str
+    """"given" or "estimated"."""
+    uncovered_columns: tuple[str, ...]
+    largest_weight: float
+    weight_edges: tuple[float, ...]
+    weight_counts: tuple[int, ...]
+    """A histogram of the source's weights."""
+    balance: tuple[Balance, ...]
+    """The features that shifted most, first."""
+    naive: int | None
+    """The position among the candidates of the one that ignoring the shift would have chosen."""
+
+
+@dataclass(frozen=True)
+class DomainMiss:
+    """How far one period or site's labels were from what the other ones predicted."""
+
+    domain: str
+    rows: int
+    factor: float
+    """The factor on the label's odds that would have made the prediction right."""
+    stderr: float
+    """The standard error of the factor's logarithm."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The change in P(y | x) that the guarantee allows for."""
+
+    factor: float
+    """Λ: the factor by which each row's label odds may differ in the target."""
+    origin: str
+    """"stated", "default" or "measured"."""
+    common: float = 1.0
+    """A further factor that all rows share."""
+    class_shares: float | None = None
+    """The odds factor under which the rule was also tested as a change in class shares."""
+    domains: tuple[DomainMiss, ...] = ()
+    sensitivity: tuple[tuple[float, int | None], ...] = ()
+    """Other factors, each with the position among the candidates of the one that it would certify."""
+
+
+@dataclass(frozen=True)
+class Price:
+    """What the guarantee costs, at each candidate."""
+
+    name: str
+    values: Numbers
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One input table."""
+
+    used: int
+    total: int
+    digest: str
+    """SHA-256 of the values in the columns that were used."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to get this certificate again."""
+
+    version: str
+    seed: int
+    settings: tuple[tuple[str, Any], ...]
+    """The arguments that differ from their defaults."""
+    label: str
+    positive: str | None
+    features: tuple[str, ...]
+    source: Rows
+    target: Rows | None
+
+
+@dataclass(frozen=True)
+class ScoreProfile:
+    """What the scores looked like."""
+
+    quantiles: tuple[float, ...]
