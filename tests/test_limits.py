@@ -9,9 +9,9 @@ import shiftcert
 from benchmarks import data
 from shiftcert import stats
 from shiftcert.jobs.certify.features import MAX_FEATURES
-from shiftcert.jobs.certify.reading import MAX_GROUPED_CELLS, MAX_GROUPS
-from shiftcert.methods import per_threshold, testing
-from shiftcert.methods.sweep import Sample
+from shiftcert.jobs.certify.groups import MAX_GROUPED_CELLS, MAX_GROUPS
+from shiftcert.methods import exact, per_threshold
+from shiftcert.methods.sample import Sample
 from shiftcert.rules import custom
 from shiftcert.rules.base import MAX_CLASSES
 from shiftcert.rules.grid import MAX_CANDIDATES, locate
@@ -156,6 +156,6 @@ def test_passing_candidates_early_changes_no_decision(options, monkeypatch):
     source = {name: values[:5000] for name, values in source.items()}
     options = options | FPR | KNOWN | {"thresholds": np.linspace(0, 0.9, 90)}
     quick = shiftcert.certify(source, target, **options)
-    monkeypatch.setattr(testing._Tester, "early_bounds", lambda tester: np.ones(90))
+    monkeypatch.setattr(exact._Tester, "early_bounds", lambda tester: np.ones(90))
     assert quick.certified
     assert quick == shiftcert.certify(source, target, **options)

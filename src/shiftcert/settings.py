@@ -7,7 +7,9 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
-from shiftcert.errors import InputError
+from shiftcert.errors import InputError, one_of
+
+__all__ = ["Settings", "one_of"]
 
 SELECTIONS = ("auto", "fixed-sequence", "split", "bonferroni", "holm", "root")
 
@@ -28,7 +30,7 @@ _REAL = {
     "weight_margin": (1, 1e6),
     "label_margin": (0, 1),
 }
-_COLUMNS = ("label", "weights", "spread", "by", "unit")
+_COLUMNS = ("label", "spread", "by", "unit")
 _SWITCHES = ("per_group", "control_variate", "per_threshold")
 
 
@@ -44,7 +46,7 @@ class Settings:
     positive: Any = None
     features: Sequence[str] | None = None
     ignore: Sequence[str] = ()
-    weights: str | None = None
+    weights: Any = None
     weight_bound: float | None = None
     weight_model: Any = "classifier"
     method: str = "augmented"
@@ -93,7 +95,7 @@ class Settings:
                 raise InputError(f"{option} has no meaning without {needed}. Give both or neither.")
         if self.starts is not None and self.selection not in ("auto", "fixed-sequence"):
             raise InputError(f"starts belongs to selection='fixed-sequence', not to {self.selection!r}.")
-        if self.weights is not None and "weight_model" in chosen:
+        if isinstance(self.weights, str) and "weight_model" in chosen:
             raise InputError(
                 f"weights={self.weights!r} are known, so leave out weight_model, which estimates them."
             )
@@ -124,6 +126,11 @@ def _broken_rule(name: str, value: Any) -> str | None:
             low, high = limits[name]
             if not (isinstance(value, kind) and low <= float(value) <= high):
                 return f"It must be {noun} from {low:g} to {high:g}"
+    if name == "weights" and not (isinstance(value, str) or hasattr(value, "fitted_on")):
+        return (
+            "Give the whole result of estimate_weights, or the name of a column that holds true density "
+            "ratios. Estimates must not go into such a column, where they would be taken for exact"
+        )
     if name in _COLUMNS and not isinstance(value, str):
         return "Give the name of a column, and put the values in the table under that name"
     if name == "score" and not (isinstance(value, Sequence) and all(isinstance(v, str) for v in value)):
@@ -133,8 +140,3 @@ def _broken_rule(name: str, value: Any) -> str | None:
     if name in _SWITCHES and value not in (True, False):
         return "It must be True or False"
     return None
-
-
-def one_of(argument: str, value: Any, choices: Sequence[str] | Mapping[str, Any]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{argument} is {value!r}. It must be one of {', '.join(choices)}.")

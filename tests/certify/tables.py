@@ -1,15 +1,13 @@
 """Small shifted tables for every kind of rule, and the judge of a violation rate."""
 
+from unittest.mock import patch
+
 import numpy as np
 from scipy.special import expit, softmax
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
-from shiftcert import Loss
-from shiftcert.jobs.certify.candidates import lay_out
-from shiftcert.jobs.certify.reading import read_job
-from shiftcert.jobs.certify.selection import examine
-from shiftcert.settings import Settings
-from shiftcert.weights.estimate import weigh
+from shiftcert import Loss, certify
+from shiftcert.jobs.certify import run
 
 METHODS = ["augmented", "ltt", "ltt-iw", "ltt-rs", "one-step", "tmle"]
 WEIGHTED = [method for method in METHODS if method != "ltt"]
@@ -81,14 +79,18 @@ RULES = {
 
 
 def examined(source, target=None, **options):
-    """The steps of `certify` up to the decision, for tests that look inside or need many draws."""
-    settings = Settings.of(options)
-    job = read_job(source, target, settings)
-    weights = weigh(job.source.table, job.pair, settings, ignore_shift=not job.method.weighted)
-    layout = lay_out(job, weights)
-    return examine(job, job.families()[0], weights, layout, settings.delta), layout
+    """Calls `certify`, and gives the first finding and the layout that it went through."""
+    with patch.object(run, "assemble", wraps=run.assemble) as spy:
+        certify(source, target, **options)
+    layout, findings = spy.call_args.args[:2]
+    return findings[0], layout
 
 
 def holds(violations, delta):
     """Whether a one-sided binomial test at level 0.01 fails to show a rate above δ."""
     return binomtest(int(np.sum(violations)), len(violations), delta, alternative="greater").pvalue > 0.01
+
+
+def draws_to_catch(delta, rate):
+    """The fewest draws with which `holds` fails nine times in ten, if the true violation rate is `rate`."""
+    return next(n for n in range(10, 10_000) if binom.sf(binom.isf(0.01, n, delta), n, rate) >= 0.9)

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from shiftcert import Loss, certify, stats
 from shiftcert._random import stream
 from shiftcert.methods import one_step, tmle
-from shiftcert.methods.outcome import cross_fitted, from_pilot
-from shiftcert.methods.widths import Widths, boundary
+from shiftcert.methods.clip import Widths, boundary
+from shiftcert.methods.label_model import cross_fitted, from_pilot
 from tests.certify.tables import BOUND, RULES, examined, tables
 
 SOURCE, TARGET = tables(450, 700)
@@ -259,7 +259,7 @@ def test_one_step_with_one_label_model(rule):
     made = {}
 
     def p_value(t, problem, at):
-        source, target = made.get(0) or made.setdefault(0, one_step.forecasts(problem))
+        source, target = made.get(0) or made.setdefault(0, one_step.OneStep().forecasts(problem))
         left = W * (primed(rule, t) - CASES[rule][0] - forecast_at(source, at, len(W)))
         right = forecast_at(target, at, len(TARGET["w"]))
         psi = left.mean() + right.mean()
@@ -277,7 +277,7 @@ def test_tmle_solves_its_score_equation_in_each_fold_and_stays_in_range(rule, we
     alpha, grid = CASES[rule]
     finding, layout = examined(SOURCE, target, method="tmle", thresholds=grid, **KNOWN, **RULES[rule])
     problem, evidence = finding.problems[0], finding.evidence[0]
-    on_source, on_target = tmle.targeted(problem)
+    on_source, on_target = tmle.targeted(problem, *tmle.Targeted().forecasts(problem))
     for at, t in enumerate(layout.grid):
         residuals = W * (primed(rule, t) - alpha - forecast_at(on_source, at, len(W)))
         assert np.bincount(problem.pair.folds[: len(W)], residuals) / 150 == pytest.approx(0, abs=2e-4)

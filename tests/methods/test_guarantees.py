@@ -24,9 +24,9 @@ def violations(broken, sample, draws=DRAWS, **options):
     """In each draw, whether any certified threshold breaks its constraint."""
     found, certified = [], 0
     for seed in range(draws):
-        finding, layout = examined(*sample(np.random.default_rng(seed)), confidence=1 - DELTA, **options)
-        found.append(np.any(broken(layout.grid[finding.passed])))
-        certified += finding.passed.any()
+        cert = certify(*sample(np.random.default_rng(seed)), confidence=1 - DELTA, **options)
+        found.append(np.any(broken(cert.curve["threshold"][cert.curve["certified"]])))
+        certified += cert.certified
     assert certified > draws / 3
     return found
 
@@ -81,7 +81,7 @@ def test_two_independent_candidates_at_the_boundary(selection):
     def passed(confidence):
         options = {"at_most": {Loss("loss_*"): 0.1}, "selection": selection, "confidence": confidence}
         samples = ({"loss": np.random.default_rng(seed).random((1000, 2)) < 0.1001} for seed in range(300))
-        return [examined(rows, **options)[0].passed.any() for rows in samples]
+        return [certify(rows, **options).certified for rows in samples]
 
     assert holds(passed(1 - DELTA), DELTA)
     assert not holds(passed(1 - 2 * DELTA), DELTA)
@@ -254,13 +254,15 @@ def test_nothing_that_tunes_a_finite_sample_test_sees_its_rows(rule, options, mo
     options = {"weights": "w", "features": [], "weight_bound": 100 * BOUND, **RULES[rule], **options}
     first, layout = examined(*tables(), **options)
     mixed = tables()
-    for rows, other, split in zip(mixed, tables(seed=1), (layout.source, layout.target), strict=True):
+    for rows, other, split in zip(
+        mixed, tables(seed=1), (layout.source_rows, layout.target_rows), strict=True
+    ):
         for name in rows:
             rows[name][split.tested[1:]] = other[name][split.tested[1:]]
     second, again = examined(*mixed, **options)
     assert np.array_equal(layout.grid, again.grid)
     assert orders[:1] == orders[1:]
     at = np.arange(0, len(layout.grid), 17)
-    before, after = (finding.evidence[0].source.values(at) for finding in (first, second))
+    before, after = (finding.evidence[0].samples["source"].values(at) for finding in (first, second))
     assert before[:, 0] == pytest.approx(after[:, 0], abs=1e-12)
     assert not np.array_equal(before, after)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from shiftcert.jobs.certify.reading import read_job
+from shiftcert.jobs.certify.weighing import assume_shift
 from shiftcert.settings import Settings
 from tests.certify.tables import RULES, draw
 
@@ -22,7 +23,7 @@ NAMES = [name for name, options in RULES.items() if "thresholds" not in options]
 
 def losses_of(rows, options, like=None):
     job = read_job(rows, None, Settings.of(options))
-    return job.losses(job.source, like or job.goals[0], GRID), job.goals[0]
+    return job.losses(job.source, like or job.goals[0], GRID, assume_shift(job).adjusted), job.goals[0]
 
 
 @pytest.mark.parametrize("margin", [0, 0.1])

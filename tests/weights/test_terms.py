@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import expit
 
 import shiftcert
-from shiftcert.weights import estimate
+from shiftcert.weights import estimated as estimate
 from shiftcert.weights.design import Column, Design
 from shiftcert.weights.logistic import predict
 from shiftcert.weights.terms import Task, choose_terms

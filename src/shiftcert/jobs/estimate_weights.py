@@ -1,12 +1,15 @@
 """Weights on their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from shiftcert.data import as_table
-from shiftcert.jobs.certify.features import named_columns, pair_up
+from shiftcert.jobs.certify.features import named_columns, pair_up, reserved_columns
+from shiftcert.jobs.certify.units import one_row_per_unit
+from shiftcert.jobs.certify.weighing import fit_of
 from shiftcert.settings import Settings
-from shiftcert.weights.estimate import Weights, weigh
+from shiftcert.weights.estimated import EstimatedWeights, estimate
 
 
 def estimate_weights(
@@ -16,12 +19,16 @@ def estimate_weights(
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     label: str = "label",
+    score: str = "score",
+    unit: str | None = None,
     weight_model: Any = "classifier",
     seed: int = 0,
     folds: int = 3,
     encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
     n_jobs: int | None = None,
-) -> Weights:
+) -> EstimatedWeights:
     """Estimate the ratio of target to source density at every row of both tables, as `certify` does.
 
     Parameters
@@ -36,7 +43,7 @@ def estimate_weights(
     weight_model
         `"classifier"`, `"kmm"`, `"vfkmm"`, a scikit-learn classifier, or for other kernel options
         `shiftcert.weights.KMM(...)` or `shiftcert.weights.VFKMM(...)`.
-    seed, folds, encoding, n_jobs
+    score, unit, seed, folds, encoding, separator, decimal, n_jobs
         As in `certify`.
 
     Returns
@@ -44,6 +51,7 @@ def estimate_weights(
     Weights
         `source` and `target` hold a weight for each row. Target rows that the source does not cover have
         the weight ∞, and their share is `uncovered`. The source's weights have the mean 1 − `uncovered`.
+        Give the result to `certify` as `weights`, with the same tables, to reuse the fit.
 
     Examples
     --------
@@ -51,9 +59,14 @@ def estimate_weights(
     >>> round(float(found.source[-200:].mean()))
     4
     """
-    settings = Settings(
-        features=features, ignore=ignore, weight_model=weight_model, seed=seed, folds=folds, n_jobs=n_jobs
+    given = {name: value for name, value in locals().items() if name not in ("source", "target")}
+    settings = Settings(**given)
+    source, target = (
+        one_row_per_unit(as_table(rows, role, **settings.dialect), unit, seed)
+        for rows, role in ((source, "source"), (target, "target"))
     )
-    source, target = (as_table(*each, encoding=encoding) for each in ((source, "source"), (target, "target")))
-    barred = dict.fromkeys(named_columns(source, label), "the label")
-    return weigh(source, pair_up(source, target, barred, settings), settings)
+    classes = list((source.match(score) or source.match(f"{score}_*")).values())
+    pair = pair_up(
+        source, target, reserved_columns(source, named_columns(source, label), settings), settings, classes
+    )
+    return replace(estimate(pair, weight_model), fitted_on=fit_of(pair, settings))

@@ -1,45 +1,58 @@
 """Learn-then-Test on rows that are taken to be a sample of the target (Angelopoulos et al.)."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.special import ndtri
 
 from shiftcert import stats
 from shiftcert._arrays import Floats, Ints, Rows
-from shiftcert.methods.base import Evidence, Method, Problem
-from shiftcert.methods.sweep import Sample
-from shiftcert.methods.testing import evidence_from
-from shiftcert.methods.units import Units
+from shiftcert.methods.base import Problem
+from shiftcert.methods.evidence import Estimator, Evidence, Width
+from shiftcert.methods.sample import Sample
+from shiftcert.methods.unit_method import UnitMethod
 from shiftcert.rules import Block
 
 
-def plain_evidence(problem: Problem, rows: Ints, approximations: tuple[str, ...] = ()) -> Evidence:
+@dataclass(frozen=True)
+class LearnThenTest(UnitMethod):
+    """The units are the centred losses z."""
+
+    weighted = False
+    needs_shift = False
+
+    def unguarded(self, problem: Problem) -> Evidence:
+        return unweighted_evidence(self, problem, problem.source_rows.tested)
+
+
+def unweighted_evidence(method: UnitMethod, problem: Problem, rows: Ints) -> Evidence:
     """Gaffke's test equals Clopper and Pearson's on losses of 0 or 1, and the latter needs only counts."""
-    losses, settings = problem.source, problem.settings
+    losses, margin = problem.source, problem.shift.weight_margin
 
     def terms(rows: Rows, at: Ints) -> tuple[Block, Block]:
         z, event = losses.observed(rows, at)
-        return problem.inflated(z), event
+        return problem.shift.inflated(z), event
 
-    sample, charge = problem.source_sample(terms, rows), problem.uncovered_charge()
-    name, margin = settings.p_value or "gaffke", settings.weight_margin
-    if losses.binary and margin == 1 and name in ("gaffke", "clopper-pearson"):
-        return _counted(problem, sample, charge, approximations)
+    sample, offset = problem.source_sample(terms, rows), problem.uncovered_excess()
+    if losses.binary and margin == 1 and method.p_value in ("gaffke", "clopper-pearson"):
+        return _binomial(problem, sample, offset)
     low, high = margin * (losses.low - losses.alpha), margin * (losses.high - losses.alpha)
-    return evidence_from(Units([sample], low, high, charge, settings.seed), problem, name, approximations)
+    return method.test(problem, Estimator({"source": sample}, offset), low, high)
 
 
-def _counted(problem: Problem, sample: Sample, charge: Floats, approximations: tuple[str, ...]) -> Evidence:
+def _binomial(problem: Problem, sample: Sample, offset: Floats) -> Evidence:
     losses, moments, n = problem.source, sample.merged(problem.source.kinds()).moments, len(sample.rows)
     span, gap = losses.high - losses.low, losses.alpha - losses.low
     # These are sums of whole numbers in double precision, so rounding restores them exactly.
     trials = np.rint(n * moments.mass)
     counts = np.rint((n * moments.mean + gap * trials) / span)
-    level = np.maximum((gap - charge / np.maximum(moments.mass, 1e-12)) / span, 0)
+    level = np.maximum((gap - offset / np.maximum(moments.mass, 1e-12)) / span, 0)
 
     def upper(at: int, delta: float) -> float:
         bound = stats.binomial_upper(counts[at], trials[at], delta)
-        return float((bound * span - gap) * moments.mass[at] + charge[at])
+        return float((bound * span - gap) * moments.mass[at] + offset[at])
 
-    def rows_needed(at: int, delta: float) -> float:
+    def growth(at: int, delta: float) -> float:
         from scipy.optimize import brentq
         from scipy.special import betaincc
 
@@ -52,14 +65,9 @@ def _counted(problem: Problem, sample: Sample, charge: Floats, approximations: t
 
     p_values = stats.PValues.of(stats.binomial_tail(counts, trials, level))
     stderr = np.sqrt(moments.variance / max(n, 1))
+    # The bound counts one more loss, and its Cornish–Fisher term for skew is (quantile² − 1)/3 of another.
+    quantile = float(-ndtri(problem.delta))
+    width = Width(quantile, np.full(problem.candidates, (span - gap) * (quantile**2 + 2) / 3 / max(n, 1)))
     return Evidence(
-        moments.mean + charge, stderr, moments.mass, p_values, upper, rows_needed, sample, approximations
+        moments.mean + offset, stderr, moments.mass, p_values, upper, growth, width, {"source": sample}
     )
-
-
-METHOD = Method(
-    lambda problem: plain_evidence(problem, problem.source_rows.tested),
-    frozenset({"p_value", "permutations"}),
-    weighted=False,
-    needs_shift=False,
-)

@@ -1,15 +1,16 @@
 """A separate regression of the loss on the features at each candidate, as on Qiu et al.'s poster."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.errors import InputError
 from shiftcert.methods.base import Problem
-from shiftcert.methods.outcome import Baseline, Forecast
+from shiftcert.methods.label_model import Baseline, Forecast
 from shiftcert.rules import Block, Losses
-from shiftcert.weights.sample import check_learner
+from shiftcert.weights.pair import check_learner
 
 MAX_CELLS = 5 * 10**8
 
@@ -28,10 +29,10 @@ class Modelled(Losses):
         return super().expected(rows, at, response, mass)[0], mass
 
 
-def per_threshold(problem: Problem) -> tuple[Forecast, Forecast]:
+def per_threshold(problem: Problem, learner: Any) -> tuple[Forecast, Forecast]:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    pair, learner, rows = problem.pair, problem.settings.outcome_model, problem.source_rows.tested
+    pair, rows = problem.pair, problem.source_rows.tested
     assert pair is not None
     assert problem.target is not None
     if problem.candidates * len(pair.folds) > MAX_CELLS:

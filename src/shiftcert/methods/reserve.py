@@ -4,9 +4,9 @@ import numpy as np
 
 from shiftcert._arrays import Floats, Ints
 from shiftcert.methods.base import Problem
-from shiftcert.methods.outcome import Forecast
-from shiftcert.methods.sweep import Moments
-from shiftcert.methods.widths import two_values
+from shiftcert.methods.clip import two_values
+from shiftcert.methods.label_model import Forecast
+from shiftcert.methods.sample import Moments
 
 DOUBT = 0.3
 """This share of the predicted losses is spread evenly. The label model knows least about heavy rows."""
@@ -24,7 +24,7 @@ def extra_term(problem: Problem, source: Forecast, target: Forecast, candidate: 
     weights = problem.weights
     assert weights.target is not None
     covered = np.flatnonzero(np.isfinite(weights.target) & (weights.target > 0))
-    size = problem.settings.weight_margin * max(
+    size = problem.shift.weight_margin * max(
         _typical(source, weights.source, problem.source_rows.tested, candidate, 1),
         # The source may have no row of the kind that matters. E_source f is also E_target f/w.
         _typical(target, weights.target, covered, candidate, 0),

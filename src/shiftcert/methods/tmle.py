@@ -4,15 +4,16 @@ The estimate is then a target mean of predicted losses, so it cannot leave the l
 the weights. If those are known on the source alone, it moves by a constant, which solves the same equation.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints, Rows
-from shiftcert.methods.base import Evidence, Method, Problem
-from shiftcert.methods.one_step import OPTIONS, forecasts, wald_evidence
-from shiftcert.methods.outcome import Forecast
-from shiftcert.methods.sweep import Sample
+from shiftcert.methods.base import Problem
+from shiftcert.methods.evidence import Evidence
+from shiftcert.methods.label_model import Forecast
+from shiftcert.methods.one_step import OneStep, wald_evidence
+from shiftcert.methods.sample import Sample
 from shiftcert.rules import Block
 from shiftcert.weights.logistic import expit, logit
 
@@ -47,8 +48,8 @@ def _solve(problem: Problem, forecast: Forecast, along: Floats, rows: Ints) -> F
     def equation(rows: Rows, among: Ints) -> tuple[Block, Block]:
         at, w = active[among], weights[rows]
         response = moved.response(rows, at)
-        guess = forecast.losses.expected(rows, at, response, forecast.mass[at, None])[0]
-        residual = w * (problem.source.observed(rows, at)[0] - guess)
+        expected = forecast.losses.expected(rows, at, response, forecast.mass[at, None])[0]
+        residual = w * (problem.source.observed(rows, at)[0] - expected)
         return residual, w * along[rows] * _slope(forecast, rows, at) ** 2 * response * (1 - response)
 
     for _ in range(40):
@@ -63,15 +64,15 @@ def _solve(problem: Problem, forecast: Forecast, along: Floats, rows: Ints) -> F
     return epsilon[:, 0]
 
 
-def targeted(problem: Problem) -> tuple[Forecast, Forecast]:
+def targeted(problem: Problem, source: Forecast, target: Forecast) -> tuple[Forecast, Forecast]:
     """The forecasts for the source and the target, each fold moved by its own ε."""
     pair, weights, rows = problem.pair, problem.weights, problem.source_rows.tested
     assert pair is not None
     along = np.ones(len(pair.folds))
     if weights.target is not None:
         along = np.minimum(np.append(weights.source, weights.target), 1e6)
-    (source, target), cut = forecasts(problem), len(pair.source)
-    in_fold = [rows[pair.folds[rows] == fold] for fold in range(problem.settings.folds)]
+    cut = len(pair.source)
+    in_fold = [rows[pair.folds[rows] == fold] for fold in range(pair.n_folds)]
     epsilon = np.column_stack([_solve(problem, source, along[:cut], each) for each in in_fold])
     return (
         fluctuated(source, along[:cut], pair.folds[:cut], epsilon),
@@ -79,8 +80,11 @@ def targeted(problem: Problem) -> tuple[Forecast, Forecast]:
     )
 
 
-def evidence(problem: Problem) -> Evidence:
-    return wald_evidence(problem, *targeted(problem), corrected=False)
+@dataclass(frozen=True)
+class Targeted(OneStep):
+    @property
+    def grid_size(self) -> int:
+        return min(super().grid_size, 250)
 
-
-METHOD = Method(evidence, OPTIONS, "normal", needs_target=True, asymptotic=True)
+    def evidence(self, problem: Problem) -> Evidence:
+        return wald_evidence(problem, *targeted(problem, *self.forecasts(problem)), corrected=False)

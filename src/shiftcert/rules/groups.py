@@ -1,4 +1,6 @@
-"""Losses restricted to a group of rows, and losses made worse by a margin for a change in P(y | x)."""
+"""Losses restricted to a group of rows."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,13 +8,36 @@ from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert.rules.base import Block, Losses
 
 
-class _Derived(Losses):
+@dataclass(frozen=True)
+class Member:
+    """Which rows are in one group. It reads like an array of booleans, and holds none of its own."""
+
+    codes: Ints
+    code: int
+
+    def __getitem__(self, rows: Rows) -> Bools:
+        return np.equal(self.codes[rows], self.code)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's group, as a position among the canonical names."""
+
+    codes: Ints
+    names: tuple[str, ...] = ()
+
+    def member(self, name: str) -> Member:
+        return Member(self.codes, self.names.index(name) if name in self.names else -2)
+
+
+class DerivedLosses(Losses):
     """Answers as `inner` does."""
 
     def __init__(self, inner: Losses) -> None:
         super().__init__(inner.constraint)
         self.inner, self.cuts, self.predictions_cut = inner, inner.cuts, inner.predictions_cut
         self.conditional, self.binary = inner.conditional, inner.binary
+        self.high = inner.high
 
     def response(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return self.inner.response(rows, at)
@@ -24,15 +49,15 @@ class _Derived(Losses):
         return self.inner.spread(rows, at)
 
 
-class WithinGroup(_Derived):
+class WithinGroup(DerivedLosses):
     """The risk among rows that a column marks, in the source and the target alike."""
 
-    def __init__(self, inner: Losses, member: Bools) -> None:
+    def __init__(self, inner: Losses, member: Member | Bools) -> None:
         super().__init__(inner)
-        self.member, self.conditional = member.astype(float), True
+        self.member, self.conditional = member, True
 
     def _only(self, rows: Rows, z: Floats, event: Block) -> tuple[Floats, Block]:
-        return z * self.member[rows], event * self.member[rows]
+        return z * self.member[rows], np.multiply(event, self.member[rows], dtype=float)
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return self._only(rows, *self.inner.observed(rows, at))
@@ -41,10 +66,10 @@ class WithinGroup(_Derived):
         return self._only(rows, *self.inner.expected(rows, at, response, mass))
 
     def worst(self, rows: Rows, at: Ints) -> Block:
-        return self.inner.worst(rows, at) * self.member[rows]
+        return np.multiply(self.inner.worst(rows, at), self.member[rows])
 
     def spread(self, rows: Rows, at: Ints) -> Block:
-        return self.inner.spread(rows, at) * self.member[rows]
+        return np.multiply(self.inner.spread(rows, at), self.member[rows])
 
 
 class WithinClass(Losses):
@@ -52,30 +77,9 @@ class WithinClass(Losses):
 
     conditional = True
 
-    def __init__(self, inner: Losses, member: Bools) -> None:
+    def __init__(self, inner: Losses, member: Member | Bools) -> None:
         super().__init__(inner.constraint)
         self.group, self.cuts, self.binary = WithinGroup(inner, member), inner.cuts, inner.binary
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return self.group.observed(rows, at)
-
-
-class WithMargin(_Derived):
-    """If P(y | x) moves by ε in total variation, the mean of z at x rises by at most ε times its spread."""
-
-    def __init__(self, inner: Losses, margin: float) -> None:
-        super().__init__(inner)
-        self.margin, self.binary = margin, False
-        self.high += margin * (self.high - self.low)
-
-    def _raised(self, rows: Rows, at: Ints, z: Floats, event: Block) -> tuple[Floats, Block]:
-        return z + self.margin * self.spread(rows, at), event
-
-    def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
-        return self._raised(rows, at, *self.inner.observed(rows, at))
-
-    def expected(self, rows: Rows, at: Ints, response: Floats, mass: Block) -> tuple[Floats, Block]:
-        return self._raised(rows, at, *self.inner.expected(rows, at, response, mass))
-
-    def worst(self, rows: Rows, at: Ints) -> Block:
-        return np.add(self.inner.worst(rows, at), self.margin * self.spread(rows, at))

@@ -4,8 +4,8 @@
 `binned_bounds` puts confidence bounds on its result.
 """
 
+from shiftcert.weights.base import Weights
 from shiftcert.weights.binned import BinnedBounds, binned_bounds
-from shiftcert.weights.estimate import Weights
 from shiftcert.weights.models import KMM, VFKMM
 
 __all__ = ["KMM", "VFKMM", "BinnedBounds", "Weights", "binned_bounds"]

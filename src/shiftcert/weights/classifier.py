@@ -10,7 +10,7 @@ from shiftcert._random import some_rows, stream
 from shiftcert.weights.design import Design
 from shiftcert.weights.logistic import fit_tilt, logit, predict
 from shiftcert.weights.overlap import Overlap, indicators
-from shiftcert.weights.sample import Pair
+from shiftcert.weights.pair import Pair
 from shiftcert.weights.stack import stacked_log_odds
 from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
@@ -25,10 +25,10 @@ BEYOND = 4
 
 def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tuple[Floats, str]:
     """Every row's weight, ∞ where only target rows lie, and the column that tells the tables apart best."""
-    design, settings = pair.design, pair.settings
+    design = pair.design
     covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
     rows = np.flatnonzero(covered)
-    rng, tables = stream(settings.seed, "fitted rows"), np.split(rows, [design.n_source])
+    rng, tables = stream(pair.seed, "fitted rows"), np.split(rows, [design.n_source])
     fitted = np.concatenate([each[some_rows(len(each), FITTED_ROWS, rng)] for each in tables])
     task = Task(
         design, fitted, (fitted >= design.n_source).astype(float), pair.folds, indicators(overlap.thin)
@@ -37,7 +37,7 @@ def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tup
     if terms is None or not np.array_equal(terms.rows, fitted):
         terms = choose_terms(task)
     if learner is None:
-        log_odds = stacked_log_odds(task, terms, settings.seed, settings.n_jobs)
+        log_odds = stacked_log_odds(task, terms, pair.seed, pair.n_jobs)
     else:
         log_odds = logit(pair.cross_fit(learner, fitted, task.response, []))
     weights = np.full(design.n_rows, np.inf)

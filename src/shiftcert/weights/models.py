@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 from shiftcert._arrays import Floats
 from shiftcert.weights.kernel import kmm, vfkmm
-from shiftcert.weights.sample import Pair
+from shiftcert.weights.pair import Pair
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class KMM:
     bandwidth: float | None = None
 
     def match(self, pair: Pair) -> Floats:
-        return kmm(pair.features, seed=pair.settings.seed, **asdict(self))
+        return kmm(pair.features, seed=pair.seed, **asdict(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,4 +45,4 @@ class VFKMM(KMM):
     coverage: float = 0.9999
 
     def match(self, pair: Pair) -> Floats:
-        return vfkmm(pair.features, seed=pair.settings.seed, n_jobs=pair.settings.n_jobs, **asdict(self))
+        return vfkmm(pair.features, seed=pair.seed, n_jobs=pair.n_jobs, **asdict(self))

@@ -7,9 +7,9 @@ import numpy as np
 from shiftcert import stats
 from shiftcert._arrays import Floats
 from shiftcert.jobs.backtest.trials import Outcome
-from shiftcert.jobs.certify.reading import Goal, Job
+from shiftcert.jobs.certify.job import Goal, Job
 from shiftcert.jobs.certify.refusal import risk_curve
-from shiftcert.methods.sweep import Sample
+from shiftcert.methods.sample import Sample
 from shiftcert.records.backtest import Record, Summary
 
 HOLDS_LEVEL = 0.01

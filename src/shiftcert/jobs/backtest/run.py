@@ -14,8 +14,10 @@ from shiftcert.errors import InputError
 from shiftcert.jobs.backtest.results import judge, summarise
 from shiftcert.jobs.backtest.shifts import Partition, Tilt, by_domain, by_tilt, by_time
 from shiftcert.jobs.backtest.trials import Outcome, Trials
-from shiftcert.jobs.certify.reading import Job, read_job
-from shiftcert.methods import METHODS, method_for
+from shiftcert.jobs.certify.job import Job
+from shiftcert.jobs.certify.method import OPTIONS, method_for
+from shiftcert.jobs.certify.reading import read_job
+from shiftcert.methods import METHODS
 from shiftcert.records.backtest import Backtest, Record
 from shiftcert.settings import Settings, one_of
 
@@ -168,11 +170,9 @@ def _for_each_method(settings: Settings, methods: Sequence[str] | None) -> list[
     )
     for name in names:
         one_of("method", name, METHODS)
-    taken = frozenset().union(*(METHODS[name].options for name in names)) - {"weight_bound"}
+    taken = frozenset().union(*(OPTIONS[name] for name in names)) - {"weight_bound"}
     found = [
-        replace(
-            settings, method=name, **{key: getattr(Settings, key) for key in taken - METHODS[name].options}
-        )
+        replace(settings, method=name, **{key: getattr(Settings, key) for key in taken - OPTIONS[name]})
         for name in names
     ]
     for each in found:

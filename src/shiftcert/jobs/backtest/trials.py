@@ -13,7 +13,7 @@ from shiftcert.data import Table, canonical
 from shiftcert.data.columns import Stored
 from shiftcert.errors import InputError
 from shiftcert.jobs.backtest.shifts import Partition, Tilt
-from shiftcert.jobs.certify.reading import Job
+from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.run import run
 from shiftcert.rules import Constraint, Labels, Loss
 from shiftcert.rules.custom import Custom, TableLosses, loss_columns

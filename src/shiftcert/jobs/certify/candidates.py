@@ -1,4 +1,4 @@
-"""The pilot rows and the candidates. Whatever tunes a finite-sample test is kept from the rows it tests."""
+"""The candidates and the pilot rows. Whatever tunes a finite-sample test is kept from the rows it tests."""
 
 from dataclasses import dataclass
 
@@ -6,70 +6,77 @@ import numpy as np
 
 from shiftcert._arrays import Floats
 from shiftcert._random import some_rows, stream
-from shiftcert.jobs.certify.reading import Job
-from shiftcert.methods import Split
-from shiftcert.methods.augmented import FEWEST_TARGET_ROWS
-from shiftcert.methods.testing import MONOTONE
-from shiftcert.rules.custom import Custom
-from shiftcert.rules.grid import check_size, default_grid, given_grid
-from shiftcert.weights.estimate import Weights
+from shiftcert.jobs.certify.job import Goal, Job
+from shiftcert.methods import Method, Problem, Split
+from shiftcert.rules.grid import check_size, default_grid
+from shiftcert.shift import Shift
 
 PILOT_SHARE, PILOT_ROWS = 0.02, 1000
 ORDERING_SHARE = 0.3
+"""The share of the source that orders the candidates under selection="split"."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    source: Split
-    target: Split
+    """All that is fixed before anything is tested."""
+
+    job: Job
+    shift: Shift
+    method: Method
+    source_rows: Split
+    target_rows: Split
     grid: Floats
 
+    def problem(self, goal: Goal, delta: float) -> Problem:
+        job, grid, adjust = self.job, self.grid, self.shift.adjusted
+        return Problem(
+            source=job.losses(job.source, goal, grid, adjust),
+            target=job.losses(job.target, goal, grid, adjust)
+            if job.target and self.method.weighted
+            else None,
+            source_rows=self.source_rows,
+            target_rows=self.target_rows,
+            candidates=len(grid),
+            shift=self.shift,
+            pair=job.pair,
+            delta=delta,
+            seed=job.settings.seed,
+            cache_terms=goal.key is None,
+        )
 
-def tests_target_rows(job: Job, weights: Weights) -> bool:
-    return job.method.two_sample and weights.target is not None and len(weights.target) >= FEWEST_TARGET_ROWS
 
-
-def monotone_p_values(job: Job, weights: Weights) -> bool:
+def monotone_p_values(job: Job, shift: Shift, method: Method) -> bool:
     """Whether the p-values rise along the candidates for every sample, so that the grid cannot matter."""
-    settings = job.settings
-    return (
-        all(goal.constraint.risk.monotone for goal in job.goals)
-        and (settings.p_value or job.method.p_value) in MONOTONE
-        and not (tests_target_rows(job, weights) or weights.uncovered or settings.control_variate)
-    )
+    risks = all(goal.constraint.risk.monotone for goal in job.goals)
+    return risks and method.monotone and not shift.weights.uncovered
 
 
-def lay_out(job: Job, weights: Weights) -> Layout:
+def lay_out(job: Job, shift: Shift) -> Layout:
     """The pilot rows of each table, and the candidates. An asymptotic guarantee needs no pilot."""
-    settings, n_source = job.settings, len(job.source.table)
-    n_target = len(job.target.table) if job.target else 0
-    exact = weights.origin != "estimated" and not job.method.asymptotic
-    tuned = exact and tests_target_rows(job, weights)
-    blind = exact and _grid_matters(job, weights)
+    settings, method = job.settings, job.method.given(shift.weights)
+    n_source, n_target = len(job.source.table), len(job.target.table) if job.target else 0
+    grid = job.rule.fixed_grid(settings.thresholds)
+    in_sequence = settings.selection in ("auto", "fixed-sequence", "root")
+    exact = shift.weights.exact and not method.asymptotic
+    # A grid that was read off the tested rows could bias such a test.
+    blind = exact and grid is None and not (in_sequence and monotone_p_values(job, shift, method))
     on_target = job.target is not None and job.method.weighted and not job.source.scored.landmarks_need_labels
-    held = _source_pilot(job, for_model=tuned, for_grid=blind and not on_target)
-    source = _split(n_source, min(held, n_source - 1), "source", settings.seed)
-    target = _split(n_target, _pilot_size(n_target, 200, 5) if tuned else 0, "target", settings.seed)
-    return Layout(source, target, _grid(job, source, target, blind, on_target))
 
-
-def _grid_matters(job: Job, weights: Weights) -> bool:
-    """Whether a grid is to be made that could bias the test, if it were read off the tested rows."""
-    if job.settings.thresholds is not None or isinstance(job.rule, Custom):
-        return False
-    in_sequence = job.settings.selection in ("auto", "fixed-sequence", "root")
-    return not (in_sequence and monotone_p_values(job, weights))
-
-
-def _source_pilot(job: Job, *, for_model: bool, for_grid: bool) -> int:
-    n, size = len(job.source.table), 0
-    if job.settings.control_variate:
-        size = n // 2
-    elif job.settings.selection == "split":
-        size = int(n * ORDERING_SHARE)
-    elif for_model or for_grid:
-        size = _pilot_size(n, 20, 10)
-    return max(size, int(for_grid))
+    share = method.pilot_share or ORDERING_SHARE * (settings.selection == "split")
+    for_grid = blind and not on_target
+    pilot = (
+        int(n_source * share)
+        if share
+        else _pilot_size(n_source, 20, 10) * (method.tunes_on_pilot or for_grid)
+    )
+    source = split_rows(n_source, min(max(pilot, for_grid), n_source - 1), "source", settings.seed)
+    target = split_rows(
+        n_target, _pilot_size(n_target, 200, 5) * method.tunes_on_pilot, "target", settings.seed
+    )
+    if grid is None:
+        grid = _default_grid(job, method.grid_size, source, target, blind, on_target)
+    check_size(len(grid))
+    return Layout(job, shift, method, source, target, grid)
 
 
 def _pilot_size(n: int, fewest: int, parts: int) -> int:
@@ -77,21 +84,14 @@ def _pilot_size(n: int, fewest: int, parts: int) -> int:
     return int(np.clip(PILOT_SHARE * n, min(fewest, n // parts), PILOT_ROWS))
 
 
-def _split(n: int, pilot: int, role: str, seed: int) -> Split:
+def split_rows(n: int, pilot: int, role: str, seed: int) -> Split:
     tested = np.ones(n, dtype=bool)
     held = some_rows(n, pilot, stream(seed, f"{role} pilot"))
     tested[held] = False
     return Split(np.flatnonzero(tested), held)
 
 
-def _grid(job: Job, source: Split, target: Split, blind: bool, on_target: bool) -> Floats:
-    settings = job.settings
-    if isinstance(job.rule, Custom):
-        check_size(len(job.rule.candidates))
-        return np.arange(len(job.rule.candidates), dtype=float)
-    if settings.thresholds is not None:
-        check_size(len(grid := given_grid(settings.thresholds)))
-        return grid
+def _default_grid(job: Job, size: int, source: Split, target: Split, blind: bool, on_target: bool) -> Floats:
     side, rows = (job.target, target) if job.target and on_target else (job.source, source)
     from_pilot = blind and len(rows.pilot) > 0
     landmarks = side.scored.landmarks(rows.pilot if from_pilot else rows.tested)
@@ -101,7 +101,6 @@ def _grid(job: Job, source: Split, target: Split, blind: bool, on_target: bool) 
         landmarks = np.concatenate([landmarks, job.source.scored.landmarks(source.tested)])
     if len(landmarks) == 0:
         landmarks = np.array([0.0, 1.0])
-    size = 100 if settings.per_threshold else 250 if settings.method == "tmle" else 2000
     if not job.source.scored.landmarks_need_labels:
         return default_grid(landmarks, size, complete=not filled)
     # Rules whose loss is the miss itself have their answer in one tail of the landmarks.

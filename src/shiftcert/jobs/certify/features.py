@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings
-from shiftcert.weights.sample import Pair
+from shiftcert.weights.pair import Pair
 
 MAX_FEATURES = 5_000
 MANY_CLASSES = 100
@@ -25,15 +25,15 @@ SUMMARIES = (
 
 
 def pair_up(
-    source: Table, target: Table, barred: Mapping[str, str], settings: Settings, classes: Sequence[str] = ()
+    source: Table, target: Table, reserved: Mapping[str, str], settings: Settings, classes: Sequence[str] = ()
 ) -> Pair:
     """The features are the columns named, or all that the tables share.
 
-    `barred` holds the source's columns that may not be features, each with what it is. If the score columns
+    `reserved` holds the source's columns that may not be features, each with what it is. If the score columns
     of the `classes` are very many, summaries stand for them, unless the user chooses features or models.
     """
     if settings.features is None:
-        names = [name for name in source.names if name not in barred and target.find(name)]
+        names = [name for name in source.names if name not in reserved and target.find(name)]
     else:
         names = _expand(_listed(settings.features), source, "features")
     wanted = [name for name in _listed(settings.ignore) if source.find(name) or not target.find(name)]
@@ -42,11 +42,11 @@ def pair_up(
     unshared = (
         []
         if settings.features is not None
-        else _unshared(source, target, [*barred, *ignored, *_listed(settings.ignore)])
+        else _unshared(source, target, [*reserved, *ignored, *_listed(settings.ignore)])
     )
     for name in names:
-        if name in barred:
-            raise InputError(f"features includes {name!r}, which is {barred[name]}. Leave it out.")
+        if name in reserved:
+            raise InputError(f"features includes {name!r}, which is {reserved[name]}. Leave it out.")
         target.require(name, "features")
     by_default = not settings.chosen.keys() & {"features", "weight_model", "outcome_model"}
     if by_default and len(classes) > MANY_CLASSES and set(classes) <= set(names):
@@ -57,7 +57,16 @@ def pair_up(
             f"There are {len(names):,} features, and the limit is {MAX_FEATURES:,}. "
             "Choose fewer with features=, such as the class scores."
         )
-    return Pair(source, target, tuple(names), settings, tuple(unshared))
+    return Pair(source, target, tuple(names), settings.seed, settings.folds, settings.n_jobs, tuple(unshared))
+
+
+def reserved_columns(source: Table, labels: Sequence[str], settings: Settings) -> dict[str, str]:
+    """The columns that may not be features, each with what it is."""
+    roles = {"weights": "the known weights", "unit": "the unit"}
+    named = {option: name for option in roles if isinstance(name := getattr(settings, option), str)}
+    return dict.fromkeys(labels, "the label") | {
+        source.require(name, key): roles[key] for key, name in named.items()
+    }
 
 
 def _unshared(source: Table, target: Table, excused: list[str]) -> list[str]:
@@ -77,15 +86,15 @@ def _unshared(source: Table, target: Table, excused: list[str]) -> list[str]:
 
 def _summaries(table: Table, classes: Sequence[str]) -> dict[str, NDArray[Any]]:
     """Which classes lead, and how sure the model is of them."""
-    scores, leaders, figures = table.matrix([table.require(name, "score") for name in classes]), [], []
+    scores, leaders, summaries = table.matrix([table.require(name, "score") for name in classes]), [], []
     for piece in np.array_split(scores, 1 + scores.size // 2**20):
         best = np.argpartition(-piece, [0, 1, 4], axis=1)[:, [0, 1, 4]]
         leaders.append(best[:, :2])
-        figures.append(
+        summaries.append(
             np.column_stack([np.take_along_axis(piece, best, axis=1), piece.std(axis=1, dtype=float)])
         )
     names = np.array([f"class {index}" for index in range(len(classes))])
-    return dict(zip(SUMMARIES, [*names[np.vstack(leaders).T], *np.vstack(figures).T], strict=True))
+    return dict(zip(SUMMARIES, [*names[np.vstack(leaders).T], *np.vstack(summaries).T], strict=True))
 
 
 def named_columns(table: Table, name: str) -> list[str]:

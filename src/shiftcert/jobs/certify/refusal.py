@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats
-from shiftcert.certificate import Refusal
-from shiftcert.jobs.certify.reading import Goal
+from shiftcert.jobs.certify.job import Goal
 from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
-from shiftcert.weights.estimate import Weights
+from shiftcert.records import Refusal
+from shiftcert.weights import Weights
 
 
 def risk_curve(goal: Goal, excess: Floats, mass: Floats) -> Floats:
@@ -22,9 +22,11 @@ def risk_curve(goal: Goal, excess: Floats, mass: Floats) -> Floats:
 
 def closest(finding: Finding) -> int:
     """The candidate that came nearest to passing for all goals."""
-    n = len(finding.problems[0].source_rows.tested)
-    doubt = np.max([np.where(each.mass > 1e-12, each.doubt(n), 1e300) for each in finding.evidence], axis=0)
-    return int(np.argmin(np.where(finding.useful, doubt, np.inf)))
+    n = min(len(sample.rows) for sample in finding.evidence[0].samples.values())
+    z_scores = np.max(
+        [np.where(each.mass > 1e-12, each.z_scores(n), 1e300) for each in finding.evidence], axis=0
+    )
+    return int(np.argmin(np.where(finding.useful, z_scores, np.inf)))
 
 
 def explain(finding: Finding, weights: Weights) -> Refusal:
@@ -47,7 +49,7 @@ def explain(finding: Finding, weights: Weights) -> Refusal:
 
 def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
     """The uncovered share is more than a small sample's ragged edge, and takes much of some goal's room."""
-    if weights.uncovered <= (min(8 / len(weights.source), 0.25) if weights.origin == "estimated" else 0):
+    if not weights.lacks_overlap:
         return False
     at = closest(finding)
     for problem in finding.problems:
@@ -107,7 +109,7 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
         return Refusal("too-few-labels", f"{start} {advice} choose selection='holm' for fresh rows.")
     needed = max(math.ceil(factor * have - 1e-6), have + 1)
     advice = f"About {needed:,} are needed."
-    if weights.origin == "none" and mass < 1 - 1e-9:
+    if not weights.corrects_shift and mass < 1 - 1e-9:
         advice += f" Of those, {math.ceil(factor * have * mass - 1e-6):,} must count toward that risk."
     if weights.target is not None and len(weights.target) < needed:
         advice += f" The target needs about as many unlabelled rows, and has {len(weights.target):,}."
@@ -116,7 +118,7 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
 
 def _growth(evidence: Evidence, at: int, delta: float) -> float:
     """The factor by which the rows must grow. The bound corrects an estimate that is too low."""
-    factor = evidence.rows_needed(at, delta)
+    factor = evidence.growth(at, delta)
     if factor <= 1 and evidence.excess[at] < 0:
         return float(max(1 - evidence.upper(at, delta) / evidence.excess[at], 0) ** 2)
     return factor

@@ -4,28 +4,31 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shiftcert.certificate import Certificate
-from shiftcert.jobs.certify.assembly import issue
+from shiftcert.jobs.certify.assembly import assemble
 from shiftcert.jobs.certify.candidates import lay_out
+from shiftcert.jobs.certify.comparisons import compare
 from shiftcert.jobs.certify.reading import read_job
-from shiftcert.jobs.certify.selection import examine_all, with_root
+from shiftcert.jobs.certify.selection import examine_all
+from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
 from shiftcert.settings import Settings
-from shiftcert.weights.estimate import weigh
+from shiftcert.weights import Weights
 
 
 def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], None]) -> Certificate:
     """Read → weigh → form evidence → test → select → certificate."""
     progress("Reading the tables")
-    job = read_job(source, target, settings)
+    job = read_job(source, target, with_options_of_fit(settings))
 
     progress("Checking overlap and weighing the source")
-    weights = weigh(job.source.table, job.pair, settings, ignore_shift=not job.method.weighted)
+    shift = assume_shift(job)
 
     progress("Testing the candidates")
-    layout = with_root(job, weights, lay_out(job, weights))
-    findings = examine_all(job, weights, layout)
+    layout = lay_out(job, shift)
+    findings = examine_all(layout)
+    comparisons = compare(layout, findings[0].grid)
 
     progress("Writing the certificate")
-    return issue(job, weights, layout, findings)
+    return assemble(layout, findings, comparisons)
 
 
 def certify(
@@ -40,7 +43,7 @@ def certify(
     positive: Any = None,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
-    weights: str | None = None,
+    weights: str | Weights | None = None,
     weight_bound: float | None = None,
     weight_model: Any = "classifier",
     method: str = "augmented",
@@ -68,7 +71,8 @@ def certify(
     features, ignore
         The columns that describe the shift: by default all shared ones but the label and the weights.
     weights, weight_bound
-        A column of known density ratios, and their bound.
+        A column of known density ratios, and their bound. Or the result of `estimate_weights` on the
+        same tables, which spares a second fit and gives the same certificate.
     weight_model
         `"classifier"`, `"kmm"`, `"vfkmm"` or a scikit-learn classifier. For other kernel options,
         `shiftcert.weights.KMM(...)` or `shiftcert.weights.VFKMM(...)`.

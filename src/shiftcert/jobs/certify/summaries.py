@@ -1,25 +1,20 @@
-"""The figures that a certificate reports beside its decision. None of them affects the decision."""
-
-from dataclasses import replace
+"""The estimates that a certificate reports beside its decision. None of them affects the decision."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Floats
 from shiftcert._random import some_rows, stream
-from shiftcert.certificate import Balance, Price, RiskResult, Shift
-from shiftcert.certificate.records import Numbers
 from shiftcert.data import shared_features
-from shiftcert.jobs.certify.candidates import Layout
-from shiftcert.jobs.certify.reading import Goal, Job
+from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.refusal import closest, risk_curve
-from shiftcert.jobs.certify.selection import Finding, examine
-from shiftcert.methods import METHODS, Evidence, Problem
-from shiftcert.methods.sweep import Sample
-from shiftcert.rules.base import count_from
-from shiftcert.settings import Settings
-from shiftcert.weights.estimate import Weights
-from shiftcert.weights.sample import Pair
+from shiftcert.jobs.certify.selection import Finding
+from shiftcert.methods import Evidence, Problem
+from shiftcert.methods.sample import Sample
+from shiftcert.records import Balance, Price, RiskResult, Shift
+from shiftcert.records.parts import Numbers
+from shiftcert.weights import Weights
+from shiftcert.weights.pair import Pair
 
 SAMPLED_ROWS = 4000
 SHOWN_FEATURES = 20
@@ -31,16 +26,17 @@ def numbers(values: Floats) -> Numbers:
 
 def risk_results(finding: Finding) -> list[RiskResult]:
     at = closest(finding) if finding.chosen is None else finding.chosen
-    parts = zip(finding.goals, finding.problems, finding.evidence, strict=True)
-    return [_risk_result(finding, goal, problem, evidence, at) for goal, problem, evidence in parts]
+    return [_risk_result(finding, index, at) for index in range(len(finding.goals))]
 
 
-def _risk_result(finding: Finding, goal: Goal, problem: Problem, evidence: Evidence, at: int) -> RiskResult:
+def _risk_result(finding: Finding, index: int, at: int) -> RiskResult:
+    goal, evidence, delta = finding.goals[index], finding.evidence[index], finding.procedure.delta
+    problem = finding.problems[index] if finding.problems and finding.chosen is not None else None
     constraint, certified = goal.constraint, finding.chosen is not None
-    upper = evidence.upper(at, finding.delta)
+    upper = evidence.upper(at, delta)
     # The search for the bound errs upward, and the test has already shown that it is not above zero.
     upper = min(upper, 0.0) if certified else upper
-    band = evidence.excess - ndtri(finding.delta) * evidence.stderr
+    band = evidence.excess - ndtri(delta) * evidence.stderr
     band += max(upper - band[at], 0)
     band[at] = upper
     estimates, bounds = (
@@ -55,8 +51,8 @@ def _risk_result(finding: Finding, goal: Goal, problem: Problem, evidence: Evide
         estimate=estimates[at],
         bound=bounds[at],
         p_value=float(evidence.p_values.exact(np.array([at]))[0]),
-        weight_margin=_weight_margin(problem, evidence, at, upper) if certified else None,
-        label_margin=_label_margin(problem, at, upper) if certified else None,
+        weight_margin=_weight_margin(problem, evidence, at, upper) if problem else None,
+        label_margin=_label_margin(problem, at, upper) if problem else None,
         estimates=estimates,
         bounds=bounds,
         passed=tuple(finding.passed.tolist()),
@@ -67,14 +63,14 @@ def _weight_margin(problem: Problem, evidence: Evidence, at: int, upper: float) 
     """Solve for the Γ that lifts the bound to zero: the positive terms and the test's width grow by Γ,
     and the negative terms shrink by it.
     """
-    if problem.weights.origin == "none":
+    if not problem.weights.corrects_shift:
         return None
-    terms = evidence.source.values(np.array([at]))[0]
+    terms = evidence.samples["source"].values(np.array([at]))[0]
     positive = np.maximum(terms, 0).mean()
     rising, falling = positive + max(upper - evidence.excess[at], 1e-12), positive - terms.mean()
     rest = upper - rising + falling
     root = (np.sqrt(rest**2 + 4 * rising * falling) - rest) / (2 * rising)
-    return float(problem.settings.weight_margin * max(root, 1))
+    return float(problem.shift.weight_margin * max(root, 1))
 
 
 def _label_margin(problem: Problem, at: int, upper: float) -> float:
@@ -84,21 +80,19 @@ def _label_margin(problem: Problem, at: int, upper: float) -> float:
         lambda rows, at: (weights[rows] * losses.spread(rows, at), 1.0), problem.source_rows.tested, 1
     )
     mean = spread.values(np.array([at])).mean()
-    return float(min(problem.settings.label_margin + (-upper / mean if mean > 0 else 1), 1))
+    return float(min(problem.shift.label_margin + (-upper / mean if mean > 0 else 1), 1))
 
 
-def prices(job: Job, weights: Weights, grid: Floats) -> tuple[Price, ...]:
+def prices(job: Job, weights: Floats, grid: Floats) -> tuple[Price, ...]:
     """The rule's own price, on the target's rows if there are any, and for flags the weighted recall."""
     found = [Price(job.rule.price, numbers((job.target or job.source).scored.cost(grid)))]
-    scored = job.source.scored
-    if job.rule.kind == "flag" and (mass := weights.source.compress(scored.truth)).any():
-        caught = count_from(scored.scores.compress(scored.truth), grid, mass)
-        found.append(Price("estimated recall", numbers(caught / mass.sum())))
+    if job.rule.has_recall and (recall := job.source.scored.recall(grid, weights)) is not None:
+        found.append(Price("estimated recall", numbers(recall)))
     return tuple(found)
 
 
-def shift(job: Job, weights: Weights, layout: Layout) -> Shift | None:
-    if weights.origin == "none":
+def shift(job: Job, weights: Weights, naive: int | None) -> Shift | None:
+    if not weights.corrects_shift:
         return None
     counts, edges = np.histogram(weights.source, bins=40, range=(0, weights.source.max()))
     return Shift(
@@ -108,20 +102,13 @@ def shift(job: Job, weights: Weights, layout: Layout) -> Shift | None:
         weight_edges=tuple(edges.tolist()),
         weight_counts=tuple(counts.tolist()),
         balance=() if job.pair is None else _balance(job.pair, weights.source),
-        naive=None if job.settings.per_group else _naive(job, layout),
+        naive=naive,
     )
-
-
-def _naive(job: Job, layout: Layout) -> int | None:
-    plain = replace(job, method=METHODS["ltt"], settings=Settings(thresholds=job.settings.thresholds))
-    return examine(
-        plain, job.goals, Weights(np.ones(len(job.source.table))), layout, job.settings.delta
-    ).chosen
 
 
 def _balance(pair: Pair, weights: Floats) -> tuple[Balance, ...]:
     """Kolmogorov's distance for numbers, and total variation for categories."""
-    rng = stream(pair.settings.seed, "balance")
+    rng = stream(pair.seed, "balance")
     source, target = (some_rows(len(table), SAMPLED_ROWS, rng) for table in (pair.source, pair.target))
     features = shared_features(pair.source, pair.target, pair.names, source, target)
     masses = [

@@ -9,10 +9,9 @@ import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.errors import InputError
-from shiftcert.jobs.certify.reading import Job
+from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.plan.power import Laws
 from shiftcert.rules.base import count_from
-from shiftcert.rules.custom import Custom
 
 CANDIDATES = 40
 
@@ -30,28 +29,28 @@ def check_aim(job: Job, threshold: Any, recall: float | None) -> None:
     if recall is not None:
         if not isinstance(recall, Real) or not 0 < recall < 1:
             raise InputError(f"recall is {recall!r}. It must be strictly between 0 and 1: write 80% as 0.8.")
-        if job.rule.kind != "flag" or job.settings.per_group or bolder(job) > 0:
+        if not job.rule.has_recall or job.settings.per_group or direction_of_gain(job) > 0:
             raise InputError(
                 "recall needs one threshold for flags, under a constraint that costs recall, such as fpr or "
                 "precision. Give threshold= (--threshold) instead."
             )
-    elif isinstance(job.rule, Custom):
-        if threshold not in job.rule.candidates:
+    elif not job.rule.numeric:
+        if threshold not in job.rule.candidates_at(np.empty(0)):
             raise InputError(f"threshold is {threshold!r}. It must be one of the loss's candidates.")
     elif not isinstance(threshold, Real) or not math.isfinite(threshold):
         raise InputError(f"threshold is {threshold!r}. It must be a finite number.")
 
 
-def bolder(job: Job) -> int:
+def direction_of_gain(job: Job) -> int:
     """The direction along the grid in which candidates grow more useful."""
     return 1 if all(goal.constraint.risk.safe == "low" for goal in job.goals) else -1
 
 
 def at_threshold(job: Job, grid: Floats, threshold: Any) -> Aim:
     """The safest candidate that is at least as useful as the threshold."""
-    if isinstance(job.rule, Custom):
-        return Aim(np.array([job.rule.candidates.index(threshold)]), np.array(True))
-    enough = np.flatnonzero(bolder(job) * (grid - threshold) >= 0)[:: bolder(job)]
+    if not job.rule.numeric:
+        return Aim(np.array([job.rule.candidates_at(grid).index(threshold)]), np.array(True))
+    enough = np.flatnonzero(direction_of_gain(job) * (grid - threshold) >= 0)[:: direction_of_gain(job)]
     if len(enough) == 0:
         raise InputError(f"threshold is {threshold!r}, beyond every one of thresholds. Add it to them.")
     return Aim(enough[:1], np.array(True))

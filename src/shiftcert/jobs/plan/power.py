@@ -8,12 +8,10 @@ every r: the mean moves the share √(1 − 1/r) of the way. The target rows sta
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert._random import stream
-from shiftcert.methods import METHODS, Evidence, Problem
-from shiftcert.methods.testing import TESTS
+from shiftcert.methods import Evidence, Problem
 
 FUTURES, BLOCKS = 2000, 1000
 # Three rules of thumb for the methods that fit models. experiments/planning.py checks the result.
@@ -35,7 +33,7 @@ class Laws:
         # Jeffreys' prior: half a row at each extreme, so that what has not been seen stays possible.
         self.unseen = rng.standard_gamma(0.5, (2, FUTURES, 1))
         self.target_error = rng.standard_normal((FUTURES, 1))
-        self.hole_luck = rng.random((FUTURES, 1))
+        self.hole_draws = rng.random((FUTURES, 1))
 
     def surprises(self, factor: float) -> Floats:
         """Rows at each extreme per n rows, once the source has grown. So few must be drawn whole."""
@@ -52,21 +50,21 @@ class Laws:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Projection:
     """One goal at a few candidates. Arrays broadcast to futures × candidates."""
 
     laws: Laws
     excess: Floats
-    drift: Floats
+    deviation: Floats
     """From the estimate of E z to its value under each law."""
     variance: Floats
-    variance_drift: Floats
+    variance_deviation: Floats
     """The source's part of the squared standard error, and its change under each law."""
     surprise: Floats
     """What one row at each extreme would add to the present estimate."""
     target_variance: Floats
     quantile: float
-    reach: float
+    step: Floats
     """The test's 1/n term, at the present number of units."""
     spare_target: float
     """The factor by which the source can grow before the target limits the number of units."""
@@ -78,69 +76,57 @@ class Outlook:
     def passes(self, factor: float) -> Bools:
         """Whether the upper bound is below zero when the source has grown by this factor."""
         moved = np.sqrt(1 - (1 - REFIT * self.fitted) / factor)
-        reach = self.reach / min(factor, self.spare_target) ** (1 - CLIP_GROWTH * self.fitted)
+        step = self.step / min(factor, self.spare_target) ** (1 - CLIP_GROWTH * self.fitted)
         added = self.surprise * self.laws.surprises(factor)
         refit = np.sqrt(REFIT * self.target_variance) * self.laws.target_error
         excess = (
-            self.excess + moved * self.drift + added.sum(axis=0) + refit - self.filling * (1 - 1 / factor)
+            self.excess + moved * self.deviation + added.sum(axis=0) + refit - self.filling * (1 - 1 / factor)
         )
-        source = np.maximum(self.variance + moved * self.variance_drift, 0) + np.sum(added * self.surprise, 0)
+        source = np.maximum(self.variance + moved * self.variance_deviation, 0) + np.sum(
+            added * self.surprise, 0
+        )
         variance = source / factor + self.target_variance
-        return excess + reach + self.quantile * np.sqrt(variance + reach**2) <= 0
+        return excess + step + self.quantile * np.sqrt(variance + step**2) <= 0
 
     def holds(self, *, covered: bool = False) -> Bools:
         """Whether the risk is within its level: what endless rows on both sides would show."""
         excess = self.excess - (self.uncovered if covered else self.filling)
         error = np.sqrt(self.target_variance) * self.laws.target_error
-        return excess + self.drift + np.sum(self.surprise * self.laws.unseen, axis=0) + error < 0
+        return excess + self.deviation + np.sum(self.surprise * self.laws.unseen, axis=0) + error < 0
 
 
-def outlook(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Outlook:
-    sample, weights, losses = evidence.source, problem.weights, problem.source
+def projection(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Projection:
+    sample, weights, losses = evidence.samples["source"], problem.weights, problem.source
     n = max(len(sample.rows), 1)
     variance = sample.moments.variance[at] / n
     target_variance = np.maximum(evidence.stderr[at] ** 2 - variance, 0)
-    two_sample = bool(np.any(target_variance > 1e-9 * variance))
-    quantile, reach = _width(problem, evidence, int(at[len(at) // 2]))
+    two_sample = "target" in evidence.samples
     # An extreme row has a target row's mean weight. Its z is the largest, or the least less a forecast.
     ends = np.array([losses.high - losses.alpha, losses.low - (losses.high if two_sample else losses.alpha)])
     unseen = ends[:, None, None] * max(n / max(weights.effective_rows, 1), 1)
-    drift, spread = _drifts(evidence, at, laws)
+    deviation, spread = _deviations(evidence, at, laws)
     uncovered = _uncovered(problem)[at]
-    thin = (weights.origin == "estimated") / (1 + (weights.uncovered * n / DOUBTFUL_ROWS) ** 2)
-    return Outlook(
+    thin = (not weights.exact) / (1 + (weights.uncovered * n / DOUBTFUL_ROWS) ** 2)
+    return Projection(
         laws=laws,
         surprise=(unseen - sample.moments.mean[at]) / (n + 1),
         excess=evidence.excess[at],
-        drift=drift,
+        deviation=deviation,
         variance=variance,
-        variance_drift=spread / n - variance,
+        variance_deviation=spread / n - variance,
         target_variance=target_variance * two_sample,
-        quantile=quantile,
-        reach=reach,
+        quantile=evidence.width.quantile,
+        step=evidence.width.step[at],
         spare_target=max(len(problem.target_rows.tested) / n, 1) if two_sample else np.inf,
         fitted=two_sample,
         uncovered=uncovered,
-        filling=uncovered * (laws.hole_luck < thin),
+        filling=uncovered * (laws.hole_draws < thin),
     )
 
 
-def _width(problem: Problem, evidence: Evidence, at: int) -> tuple[float, float]:
-    """The k and ρ for which ρ + k·√(stderr² + ρ²) is the present distance from the estimate to its bound."""
-    settings, delta, stderr = problem.settings, problem.delta, float(evidence.stderr[at])
-    name = settings.p_value or METHODS[settings.method].p_value
-    width = max(evidence.upper(at, delta) - float(evidence.excess[at]), 0.0)
-    if name == "self-normalised":
-        return width / max(stderr, 1e-12), 0.0
-    k = float(-ndtri(delta) if TESTS.get(name, TESTS["gaffke"]).sharp else np.sqrt(-2 * np.log(delta)))
-    if width <= k * stderr:
-        return k, 0.0
-    return k, (width**2 - (k * stderr) ** 2) / (width + k * np.sqrt(width**2 + (1 - k**2) * stderr**2))
-
-
-def _drifts(evidence: Evidence, at: Ints, laws: Laws) -> tuple[Floats, Floats]:
+def _deviations(evidence: Evidence, at: Ints, laws: Laws) -> tuple[Floats, Floats]:
     """The source terms' mean under each law, less their present mean, and their variance under it."""
-    sample, sums, squares = evidence.source, [], []
+    sample, sums, squares = evidence.samples["source"], [], []
     for index in at:
         terms = sample.values(np.array([index]))[0]
         terms -= terms.sum() / max(len(terms), 1)
@@ -154,6 +140,6 @@ def _drifts(evidence: Evidence, at: Ints, laws: Laws) -> tuple[Floats, Floats]:
 def _uncovered(problem: Problem) -> Floats:
     """By how much the excess would fall if the uncovered rows were at the level, and not at their worst."""
     rows, share = problem.weights.uncovered_rows, problem.weights.uncovered
-    if rows is None or len(rows) == 0:
+    if len(rows) == 0:
         return np.zeros(problem.candidates)
     return share * np.maximum(problem.worst_on(rows), 0)

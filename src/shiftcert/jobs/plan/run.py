@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert.errors import InputError
-from shiftcert.jobs.certify.candidates import lay_out
-from shiftcert.jobs.certify.reading import Job, read_job
+from shiftcert.jobs.certify.candidates import Layout, lay_out
+from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.refusal import risk_curve
-from shiftcert.jobs.certify.selection import Finding, examine_all, with_root
+from shiftcert.jobs.certify.selection import Finding, examine, examine_all
+from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
 from shiftcert.jobs.plan.objective import Aim, at_recall, at_threshold, check_aim
-from shiftcert.jobs.plan.power import Laws, Outlook, outlook
+from shiftcert.jobs.plan.power import Laws, Projection, projection
 from shiftcert.settings import Settings
-from shiftcert.weights.estimate import Weights, weigh
+from shiftcert.weights import Weights
 
 SHOWN = (0.25, 0.5, 1, 2, 4, 10, 30, 100)
 SEARCHED = np.geomspace(0.01, 1000, 101)
@@ -97,18 +98,20 @@ def plan(
     >>> plan(rows, at_most={"fpr": 0.05}, threshold=0.7).obstacle
     'risk-too-high'
     """
-    tell, settings = progress or (lambda stage: None), Settings.of(options)
+    tell, settings = progress or (lambda stage: None), with_options_of_fit(Settings.of(options))
     _check(probability, added)
     tell("Reading the tables")
     job = read_job(source, target, settings)
     check_aim(job, threshold, recall)
 
     tell("Checking overlap and weighing the source")
-    weights = weigh(job.source.table, job.pair, settings, ignore_shift=not job.method.weighted)
+    shift = assume_shift(job)
 
     tell("Predicting the test")
     name = f"the threshold {threshold!r}" if recall is None else f"a recall of {recall:g}"
-    return _plan(_prospect(job, weights, threshold, recall), weights, name, float(probability), added)
+    return _plan(
+        _prospect(lay_out(job, shift), threshold, recall), shift.weights, name, float(probability), added
+    )
 
 
 def _check(probability: float, added: Sequence[int] | None) -> None:
@@ -123,18 +126,18 @@ def _check(probability: float, added: Sequence[int] | None) -> None:
 
 @dataclass(frozen=True)
 class Prospect:
-    """Every goal's outlook at the aim's candidates."""
+    """Every goal's projection at the aim's candidates."""
 
     aim: Aim
     findings: list[Finding]
-    outlooks: list[Outlook]
+    projections: list[Projection]
     now: Bools
     """The aim's candidates that are certified today."""
 
-    def chance(self, passes: Callable[[Outlook], Bools]) -> float:
+    def chance(self, passes: Callable[[Projection], Bools]) -> float:
         """The share of futures in which some candidate meets the aim and passes for every goal."""
         good = self.aim.met & np.all([each.useful[self.aim.at] for each in self.findings], axis=0)
-        for each in self.outlooks:
+        for each in self.projections:
             good = good & passes(each)
         return float(good.any(axis=-1).mean())
 
@@ -142,23 +145,25 @@ class Prospect:
         return self.chance(lambda each: self.now if factor == 1 else each.passes(factor))
 
 
-def _prospect(job: Job, weights: Weights, threshold: Any, recall: float | None) -> Prospect:
-    settings, layout = job.settings, with_root(job, weights, lay_out(job, weights))
-    laws, findings = Laws(len(weights.source), settings.seed), examine_all(job, weights, layout)
+def _prospect(layout: Layout, threshold: Any, recall: float | None) -> Prospect:
+    job, settings, weights = layout.job, layout.job.settings, layout.shift.weights
+    laws, findings = Laws(len(weights.source), settings.seed), examine_all(layout)
+    layout = replace(layout, grid=findings[0].grid)
     if recall is not None:
         aim = at_recall(job, layout.grid, weights.source, recall, laws, findings[0].chosen)
         now = findings[0].passed[aim.at]
-    elif job.rule.kind == "custom" or (settings.thresholds is not None and settings.selection != "root"):
+    elif not job.rule.numeric or (settings.thresholds is not None and settings.selection != "root"):
         aim = at_threshold(job, layout.grid, threshold)
         now = np.all([each.passed[aim.at] for each in findings], axis=0)
     else:
-        # Today's answer is read off today's grid. A later one is finer, so the outlook adds the threshold.
+        # Today's answer is read off today's grid. A later one is finer, so the projection adds the threshold.
         today = at_threshold(job, layout.grid, np.clip(threshold, layout.grid[0], layout.grid[-1])).at
         now = np.all([each.passed[today] for each in findings], axis=0)
         layout = replace(layout, grid=np.union1d(layout.grid, [threshold]))
-        aim, findings = at_threshold(job, layout.grid, threshold), examine_all(job, weights, layout)
+        aim = at_threshold(job, layout.grid, threshold)
+        findings = [examine(layout, each.goals, each.procedure.delta) for each in findings]
     pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]
-    return Prospect(aim, findings, [outlook(*pair, aim.at, laws) for pair in pairs], now)
+    return Prospect(aim, findings, [projection(*pair, aim.at, laws) for pair in pairs], now)
 
 
 def _plan(prospect: Prospect, weights: Weights, aim: str, wanted: float, added: Sequence[int] | None) -> Plan:
@@ -202,7 +207,7 @@ def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str,
         )
     # The target is to blame if more of it would do, or if its noise is most of the doubt.
     excuse = 0 if within >= wanted else 1
-    noisy = any(each.target_variance.sum() > excuse * each.variance.sum() for each in prospect.outlooks)
+    noisy = any(each.target_variance.sum() > excuse * each.variance.sum() for each in prospect.projections)
     if noisy and within >= min(wanted, UNLIKELY):
         return "too-few-target-rows", (
             f"The target sample is the limit: with more unlabelled rows too, it could rise to {within:.0%}."
@@ -224,6 +229,6 @@ def _worst(prospect: Prospect) -> str:
     likely = np.flatnonzero(np.atleast_2d(aim.met).mean(axis=0) >= 0.5)
     place = likely[-1] if len(likely) else 0
     pairs = [pair for each in prospect.findings for pair in zip(each.goals, each.evidence, strict=True)]
-    goal, evidence = pairs[np.argmin([each.holds()[:, place].mean() for each in prospect.outlooks])]
+    goal, evidence = pairs[np.argmin([each.holds()[:, place].mean() for each in prospect.projections])]
     value = goal.constraint.mirror(risk_curve(goal, evidence.excess, evidence.mass)[aim.at[place]])
     return "" if np.isnan(value) else f" (about {value:.3g}, against {goal})"

@@ -11,7 +11,6 @@ from shiftcert._parallel import parallel_map
 from shiftcert._random import stream
 from shiftcert.data import Categories, Features, Table, shared_features
 from shiftcert.errors import InputError
-from shiftcert.settings import Settings
 from shiftcert.weights.derived import with_summaries
 from shiftcert.weights.design import Design
 
@@ -23,7 +22,9 @@ class Pair:
     source: Table
     target: Table
     names: tuple[str, ...]
-    settings: Settings
+    seed: int = 0
+    n_folds: int = 3
+    n_jobs: int | None = None
     unshared: tuple[str, ...] = ()
     """Columns that would be features, if both tables had them."""
 
@@ -49,7 +50,7 @@ class Pair:
     @cached_property
     def folds(self) -> Ints:
         """Each row's fold. Every fold has the same share of each table."""
-        rng, count = stream(self.settings.seed, "folds"), self.settings.folds
+        rng, count = stream(self.seed, "folds"), self.n_folds
         for table in (self.source, self.target):
             if len(table) < count:
                 raise InputError(
@@ -61,7 +62,7 @@ class Pair:
         """Every row's mean response, from a scikit-learn learner fitted on the other folds' `rows`."""
         from sklearn.base import clone, is_classifier
 
-        seed, inputs = self.settings.seed, self._inputs(learner, hints)
+        seed, inputs = self.seed, self._inputs(learner, hints)
         if is_classifier(learner):
             response = (stream(seed, "labels").random(len(rows)) < response).astype(int)
         unseeded = {
@@ -77,7 +78,7 @@ class Pair:
             return model.predict_proba(held_out)[:, 1] if is_classifier(model) else model.predict(held_out)
 
         found = np.empty(len(folds))
-        parts = parallel_map(fit_predict, range(self.settings.folds), n_jobs=self.settings.n_jobs)
+        parts = parallel_map(fit_predict, range(self.n_folds), n_jobs=self.n_jobs)
         for fold, part in enumerate(parts):
             found[folds == fold] = part
         return found.clip(0, 1)

@@ -46,7 +46,7 @@ class Sample:
     cuts: Ints | None = None
     shares: Floats | None = None
     """What each row counts for in a mean, if not all count alike. They sum to 1."""
-    kept: bool = False
+    cached: bool = False
     """Whether to hold on to stepwise terms, which makes `values` quick and takes 20 bytes a row."""
 
     @property
@@ -65,7 +65,7 @@ class Sample:
 
     def values(self, at: Ints, places: Rows = slice(None)) -> Floats:
         """The terms of E z as a candidates × rows array, for the rows at these sorted places."""
-        if self.stepwise and self.kept:
+        if self.stepwise and self.cached:
             cuts, (before, after), _ = self._steps
             return np.where(at[:, None] < cuts[places], before[places], after[places])
         found = np.empty((len(at), len(chosen := self.rows[places])))
@@ -75,7 +75,7 @@ class Sample:
 
     @cached_property
     def moments(self) -> Moments:
-        sums = self._dense() if not self.stepwise else self._steps[2] if self.kept else self._running()[2]
+        sums = self._dense() if not self.stepwise else self._steps[2] if self.cached else self._running()[2]
         return Moments(*(sums / max(len(self.rows), 1) if self.shares is None else sums))
 
     def _dense(self) -> Floats:

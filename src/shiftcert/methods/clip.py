@@ -5,10 +5,10 @@ from scipy.special import ndtri
 
 from shiftcert._arrays import Floats, Ints
 from shiftcert.methods.base import Problem
-from shiftcert.methods.bound import HOPELESS
-from shiftcert.methods.outcome import Forecast
+from shiftcert.methods.label_model import Forecast
+from shiftcert.methods.weight_bound import LARGEST_BOUND
 
-DOUBT = 0.03
+SHRINKAGE = 0.03
 """However sure the label model is, this share of its predicted losses is spread evenly over all rows."""
 
 
@@ -23,28 +23,28 @@ class Widths:
         self.n_source, self.n_target = len(problem.source_rows.tested), len(problem.target_rows.tested)
         self.quantile, self.top = -ndtri(problem.delta), problem.source.high - problem.source.alpha
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
-        self.margin = max(problem.settings.weight_margin, 1.005)
+        self.margin = max(problem.shift.weight_margin, 1.005)
         self.w = problem.weights.target[rows].clip(1e-9, 1e9)
         candidate = boundary(problem, target, rows)
-        self.best, self.guess, self.worst, self.chance = two_values(target, rows, candidate, DOUBT)
+        self.best, self.forecasts, self.worst, self.chance = two_values(target, rows, candidate, SHRINKAGE)
 
     def q(self, clip: Floats | float) -> Floats:
-        return np.maximum(self.guess, self.worst - clip / self.w)
+        return np.maximum(self.forecasts, self.worst - clip / self.w)
 
     def best_clip(self, least: float = 0.02) -> tuple[float, float]:
         """The c of at least `least`·sup z that has the smallest width, and that width."""
         clips = self.top * np.geomspace(least, 200, 50)
-        q, reach = self.q(clips[:, None]), (clips + self.top) / min(self.n_source, self.n_target)
-        widths = self._width(q, q.var(axis=1) / self.n_target, reach)
-        widths += (1 - 1 / self.margin) * (q - self.guess).mean(axis=1)
+        q, step = self.q(clips[:, None]), (clips + self.top) / min(self.n_source, self.n_target)
+        widths = self._width(q, q.var(axis=1) / self.n_target, step)
+        widths += (1 - 1 / self.margin) * (q - self.forecasts).mean(axis=1)
         return float(clips[widths.argmin()]), float(widths.min())
 
     def source_only(self, bound: float) -> float:
-        reach = np.array([min(bound, HOPELESS) * self.top / self.n_source])
-        return float(self._width(np.zeros((1, len(self.w))), np.zeros(1), reach)[0])
+        step = np.array([min(bound, LARGEST_BOUND) * self.top / self.n_source])
+        return float(self._width(np.zeros((1, len(self.w))), np.zeros(1), step)[0])
 
-    def _width(self, q: Floats, target_variance: Floats, reach: Floats) -> Floats:
-        """The Cornish–Fisher quantile of Σ u_i·E_i / n + reach·E_0, where reach is b/n."""
+    def _width(self, q: Floats, target_variance: Floats, step: Floats) -> Floats:
+        """The Cornish–Fisher quantile of Σ u_i·E_i / n + step·E_0, where step is b/n."""
         # Rows this heavy are all but absent from the source, so they add no noise to its terms.
         share = (self.w < 10 * self.n_source) / (self.w * len(self.w))
         ends = [(self.w * (self.worst - q), self.chance), (self.w * (self.best - q), 1 - self.chance)]
@@ -53,22 +53,22 @@ class Widths:
             sum((term - np.reshape(mean, (-1, 1))) ** power @ (share * chance) for term, chance in ends)
             for power in (2, 3)
         )
-        variance = second / self.n_source + target_variance + reach**2
-        skew = 2 * (third / self.n_source**2 + reach**3) / variance
-        return reach + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
+        variance = second / self.n_source + target_variance + step**2
+        skew = 2 * (third / self.n_source**2 + step**3) / variance
+        return step + self.quantile * np.sqrt(variance) + (self.quantile**2 - 1) / 6 * np.maximum(skew, 0)
 
 
-def two_values(forecast: Forecast, rows: Ints, candidate: int, doubt: float) -> tuple[Floats, ...]:
+def two_values(forecast: Forecast, rows: Ints, candidate: int, shrinkage: float) -> tuple[Floats, ...]:
     """Each row's best, expected and worst z, and the chance of the worst if it takes no other value.
 
-    The share `doubt` of those chances is spread evenly over the rows.
+    The share `shrinkage` of those chances is spread evenly over the rows.
     """
     at, losses = np.array([candidate]), forecast.losses
-    guess = forecast.expected(rows, at)[0][0]
+    forecasts = forecast.expected(rows, at)[0][0]
     worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
     best = losses.expected(rows, at, np.array([[0.0], [1.0]]), forecast.mass[at, None])[0].min(axis=0)
-    chance = ((guess - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
-    return best, guess, worst, chance + doubt * (chance.mean() - chance)
+    chance = ((forecasts - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
+    return best, forecasts, worst, chance + shrinkage * (chance.mean() - chance)
 
 
 def boundary(problem: Problem, target: Forecast, rows: Ints) -> int:

@@ -6,20 +6,24 @@ and the odds that it finds there rescale what the scores themselves say at each 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert._random import some_rows, stream
 from shiftcert.methods.base import Problem
-from shiftcert.methods.sweep import Sample
+from shiftcert.methods.sample import Sample
 from shiftcert.rules import Block, Losses
 from shiftcert.weights.logistic import fit_logistic, logit
-from shiftcert.weights.sample import check_learner
+from shiftcert.weights.pair import check_learner
 from shiftcert.weights.stack import stacked_log_odds
 from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
 
 FLOOR = 1e-4
+PRODUCT_OF_ERRORS = (
+    "The weights are estimated. The product of their error and the label model's is small next to the noise."
+)
 FEWEST_FOR_STACK = 50
 
 
@@ -121,22 +125,20 @@ def from_pilot(problem: Problem, rows: Ints) -> tuple[Forecast, Forecast]:
     return baseline.forecasts(beta @ terms)
 
 
-def cross_fitted(problem: Problem) -> tuple[Forecast, Forecast]:
+def cross_fitted(problem: Problem, learner: Any = None) -> tuple[Forecast, Forecast]:
     """Each row's forecast comes from the features, by a model that has not seen the row's fold."""
-    pair, settings, rows = problem.pair, problem.settings, problem.source_rows.tested
+    pair, rows = problem.pair, problem.source_rows.tested
     assert pair is not None
     baseline = Baseline(problem, rows)
     prior = baseline.log_odds()
     hints = [prior, *_log_weights(problem)]
-    if settings.outcome_model is not None:
-        check_learner("outcome_model", settings.outcome_model, "predict")
-        log_odds = logit(
-            pair.cross_fit(settings.outcome_model, baseline.rows, baseline.response, hints), FLOOR
-        )
+    if learner is not None:
+        check_learner("outcome_model", learner, "predict")
+        log_odds = logit(pair.cross_fit(learner, baseline.rows, baseline.response, hints), FLOOR)
     elif len(baseline.rows) < FEWEST_FOR_STACK:
         log_odds = prior
     else:
-        fitted = some_rows(len(baseline.rows), FITTED_ROWS, stream(settings.seed, "fitted labels"))
+        fitted = some_rows(len(baseline.rows), FITTED_ROWS, stream(problem.seed, "fitted labels"))
         task = Task(pair.design, baseline.rows[fitted], baseline.response[fitted], pair.folds, hints)
-        log_odds = stacked_log_odds(task, choose_terms(task), settings.seed, settings.n_jobs)
+        log_odds = stacked_log_odds(task, choose_terms(task), problem.seed, pair.n_jobs)
     return baseline.forecasts(log_odds - prior)

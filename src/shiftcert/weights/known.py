@@ -1,14 +1,91 @@
 """Known weights: read, and checked against what true density ratios must satisfy."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from shiftcert._arrays import Floats
+from shiftcert._random import some_rows, stream
 from shiftcert.data import Table
 from shiftcert.errors import InputError
+from shiftcert.weights.base import Weights
+from shiftcert.weights.design import Design
+from shiftcert.weights.overlap import check_overlap
+from shiftcert.weights.pair import Pair
 
+CHECKED_ROWS = 10_000
+"""Known weights are held against this many rows of each table."""
 STANDARD_ERRORS = 5
 IMPLAUSIBLE = 1000
 """A sum of true weights is this many times its mean with a chance of at most 0.001 (Markov)."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KnownWeights(Weights):
+    origin = "given"
+    corrects_shift = True
+
+    column: str
+    bound: float | None
+
+    @property
+    def largest(self) -> float:
+        """Target rows count too, except those whose weight is so large that they count as uncovered."""
+        largest = self.source.max()
+        if self.target is not None:
+            uncovered = self.target[self.uncovered_rows]
+            floor = uncovered[uncovered > largest].min(initial=np.inf)
+            largest = self.target[self.target < floor].max(initial=largest)
+        return float(largest)
+
+    def assumptions(self) -> Iterator[str]:
+        yield f"Column {self.column!r} holds the true ratio of target to source density."
+        if self.bound is not None:
+            yield f"No weight in the population is above {self.bound:g}."
+        yield self._coverage()
+
+    def approximations(self) -> tuple[str, ...]:
+        note = "The share of the target that the source does not cover is as estimated."
+        return (note,) if self.uncovered > 0 else ()
+
+
+def known_weights(source: Table, pair: Pair | None, name: str, bound: float | None) -> KnownWeights:
+    column = source.require(name, "weights")
+    weights = KnownWeights(read_weights(source, column, bound), column=name, bound=bound)
+    if pair is not None:
+        if found := pair.target.find(name):
+            weights = replace(weights, target=read_weights(pair.target, found, bound))
+        weights = _with_overlap(weights, pair)
+    check_scale(column, weights.source, weights.target, weights.uncovered)
+    return weights
+
+
+def _with_overlap(weights: KnownWeights, pair: Pair) -> KnownWeights:
+    """Hold known weights against the rows: the source may be absent where they say it should be present."""
+    rng = stream(pair.seed, "overlap")
+    source_rows, target_rows = (
+        some_rows(len(table), CHECKED_ROWS, rng) for table in (pair.source, pair.target)
+    )
+    design = Design.of(pair.source.take(source_rows), pair.target.take(target_rows), pair.names)
+    known, admitted = None, np.zeros(len(target_rows), dtype=bool)
+    if weights.target is not None:
+        known = np.append(weights.source[source_rows], weights.target[target_rows])
+        admitted = weights.target[target_rows] / 10 > weights.source.max()
+    overlap = check_overlap(design, known, strict=True)
+    columns = overlap.columns
+    if known is not None and admitted.any():
+        # To name the columns, search again as if the weights had not admitted the hole.
+        columns += check_overlap(design, np.minimum(known, weights.source.max()), strict=True).columns
+    uncovered = overlap.uncovered | admitted
+    return replace(
+        weights,
+        uncovered_rows=target_rows[uncovered],
+        uncovered=float(uncovered.mean()),
+        columns=tuple(dict.fromkeys(columns)),
+        unexplained=float(np.mean(overlap.uncovered & ~admitted)),
+        overshoot=0.0 if leaves_room(weights.source, uncovered.mean()) else float(uncovered.mean()),
+    )
 
 
 def read_weights(table: Table, column: str, bound: float | None) -> Floats:
