@@ -65,9 +65,9 @@ def _binomial(problem: Problem, sample: Sample, offset: Floats) -> Evidence:
 
     p_values = stats.PValues.of(stats.binomial_tail(counts, trials, level))
     stderr = np.sqrt(moments.variance / max(n, 1))
-    # The bound counts one more loss, and its Cornish–Fisher term for skew is (quantile² − 1)/3 of another.
+    # The bound counts one more loss. The losses' own skew adds (quantile² − 1)/3 of another (Cornish–Fisher).
     quantile = float(-ndtri(problem.delta))
-    width = Width(quantile, np.full(problem.candidates, (span - gap) * (quantile**2 + 2) / 3 / max(n, 1)))
+    width = Width(quantile, (span - gap) * (1 + (quantile**2 - 1) / 3 * counts / (counts + 3)) / max(n, 1))
     return Evidence(
         moments.mean + offset, stderr, moments.mass, p_values, upper, growth, width, {"source": sample}
     )

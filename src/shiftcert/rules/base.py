@@ -171,6 +171,10 @@ class Rule(ABC):
     def label_columns(self, table: Table, label: str) -> list[str]:
         return [table.require(label, "label")]
 
+    def scales(self) -> list[tuple[str, ...]]:
+        """The columns, in groups that share one scale."""
+        return [self.columns] if self.columns else []
+
     def positive_class(self, source: Table, labels: Labels) -> Any:
         """The `positive` under which later batches read as the source did."""
         return labels.positive

@@ -89,6 +89,9 @@ class Interval(Rule):
             return f"Predict the interval {ends[0]} ± {margin}"
         return f"Predict the interval from {ends[0]} to {ends[1]}, widened at each end by {margin}"
 
+    def scales(self) -> list[tuple[str, ...]]:
+        return [(name,) for name in self.columns]
+
     def check(self, scored: Scored, source: Table, labels: Labels) -> None:
         ends = self.read(source, None)
         if np.mean(ends.lower > ends.upper) > 0.5:
