@@ -29,7 +29,7 @@ THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS
 def machine(bench: Bench) -> str:
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
-    packages = ["shiftcert", "numpy", "scipy", "scikit-learn", "duckdb", *["mapie", "skada"] * bench.peers]
+    packages = ["shiftcert", "numpy", "scipy", "scikit-learn", "pyarrow", *["mapie", "skada"] * bench.peers]
     clock = "CPU" if bench.cpu_time else "Wall"
     return (
         f"{clock} time on one core of {(processors or [platform.machine()])[0]}, "
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, in place of wall time")
     chosen, began = parser.parse_args(), time.perf_counter()
     os.environ.update(dict.fromkeys(THREADS, "1"))
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # DuckDB heeds no variable.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Not every library heeds a variable.
     show(Bench(chosen.scale, not chosen.no_peers, chosen.cpu_time), chosen.only)
     print(f"\nThe whole run took {(time.perf_counter() - began) / 60:.1f} minutes.")
 

@@ -131,21 +131,21 @@ def interfaces(bench: Bench) -> Iterator[Row]:
 
 def write_folder(folder: Path, labelled: int, rows: int) -> None:
     """A source file, and a folder of target files in which larger values are likelier."""
-    import duckdb
+    import numpy as np
+    import polars as pl
 
-    def table(count: int, power: float) -> str:
-        numbers = ", ".join(f"(random() ** {power})::FLOAT AS x{index}" for index in range(4))
-        features = f"SELECT {numbers}, ['web', 'app', 'phone'][1 + floor(3 * random())::INT] AS channel"
-        return f"SELECT *, x0 * x1 AS score FROM ({features} FROM range({count}))"
+    rng = np.random.default_rng(0)
 
+    def table(count: int, power: float) -> pl.DataFrame:
+        numbers = {f"x{index}": rng.random(count, np.float32) ** power for index in range(4)}
+        channel = pl.Series(["web", "app", "phone"]).gather(rng.integers(3, size=count))
+        return pl.DataFrame(numbers | {"channel": channel, "score": numbers["x0"] * numbers["x1"]})
+
+    source = table(labelled, 1)
+    source.with_columns(label=source["score"] > rng.random(labelled)).write_parquet(folder / "source.parquet")
     (folder / "target").mkdir()
-    with duckdb.connect(config={"threads": 1}) as db:
-        db.execute("SET enable_progress_bar = false; SELECT setseed(0)").fetchall()
-        db.sql(f"SELECT *, random() < score AS label FROM ({table(labelled, 1)})").write_parquet(
-            str(folder / "source.parquet")
-        )
-        for index in range(FILES):
-            db.sql(table(rows // FILES, 0.8)).write_parquet(str(folder / "target" / f"{index}.parquet"))
+    for index in range(FILES):
+        table(rows // FILES, 0.8).write_parquet(folder / "target" / f"{index}.parquet")
 
 
 def folder(bench: Bench) -> Iterator[Row]:

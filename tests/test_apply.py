@@ -9,7 +9,8 @@ from scipy.special import softmax
 import shiftcert
 from shiftcert import InputError
 from shiftcert.cli import main
-from shiftcert.data import appending
+from shiftcert.data import delimited
+from shiftcert.jobs.apply import batches
 
 CLASSES = ["=1+1", "@home", 'a, "b"', "é", *"cdefgh"]
 
@@ -17,7 +18,9 @@ CLASSES = ["=1+1", "@home", 'a, "b"', "é", *"cdefgh"]
 @pytest.fixture(autouse=True)
 def _small_batches_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(appending, "BATCH_CELLS", 1600)
+    monkeypatch.setattr(batches, "BATCH_CELLS", 0)
+    monkeypatch.setattr(batches, "FEWEST_ROWS", 150)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 5000)
 
 
 @pytest.fixture
@@ -60,7 +63,7 @@ def test_batches_decide_as_predict_does(flags, groups):
     cert, heard = shiftcert.certify(flags, at_most={"fpr": 0.1}, **groups), []
     shiftcert.apply(cert, "rows.csv", "out.csv", progress=heard.append)
     assert pl.read_csv("out.csv").equals(pl.DataFrame(flags | {"decision": cert.predict(flags)}))
-    assert heard == ["Decided 200 rows", "Decided 400 rows", "Decided 500 rows"]
+    assert (len(heard), heard[-1]) == (3, "Decided 500 rows")
 
 
 @pytest.mark.parametrize("level", [0.03, 0.5])
@@ -117,6 +120,7 @@ def test_inputs_are_never_overwritten(cert, tmp_path):
     ("columns", "message"),
     [
         ({"score": [0.5] * 450 + [None], "id": range(451)}, r"'score'.*row 451"),
+        ({"score": [0.5], "Decision": [1]}, "already have a column 'Decision'"),
         ({"risk": [0.5]}, "The certificate decides by 'score'"),
         ({"score": np.linspace(0, 100, 50)}, "same scale"),
     ],

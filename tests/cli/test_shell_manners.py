@@ -42,7 +42,8 @@ def test_version(shell):
 
 
 @pytest.mark.parametrize(
-    ("line", "unloaded"), [("--help", {"numpy", "cyclopts", "rich"}), ("certify --help", {"numpy", "duckdb"})]
+    ("line", "unloaded"),
+    [("--help", {"numpy", "cyclopts", "rich"}), ("certify --help", {"numpy", "pyarrow"})],
 )
 def test_help_loads_nothing_heavy(line, unloaded):
     done = process(line, "import atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr))")

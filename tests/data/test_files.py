@@ -74,9 +74,9 @@ LONG = "a,b\n" + "1,2\n" * 5000
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        (LONG + "3\n4,5\n", "a.csv", "Line 5002 .* has 1 values"),
-        (LONG + "3,4,5\n", "a.csv", "Line 5002 .* has 3 values"),
-        (LONG + "3,4,,5\n", "a.csv", "Line 5002 .* has 4 values"),
+        (LONG + "3\n4,5\n", "a.csv", "Line 5002 has 1 values"),
+        (LONG + "3,4,5\n", "a.csv", "Line 5002 has 3 values"),
+        (LONG + "3,4,,5\n", "a.csv", "Line 5002 has 4 values"),
         ("a,b,c\n1\n1,2,3\n1,2,3\n", "a.csv", "Line 2 "),
         (LONG + '3,"4\n5,6\n', "a.csv", "quote.*line 5002"),
         (LONG.encode() + b"\xe9,1\n", "a.csv", "--encoding"),

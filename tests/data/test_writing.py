@@ -9,8 +9,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shiftcert.data import append_columns, appending, as_table, atomic_write
+from shiftcert.data import as_table, atomic_write, delimited, objects
+from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
+from shiftcert.jobs.apply import appending, batches
+
+
+def append_columns(path, out, compute, progress=lambda _: None):
+    return appending.append_columns(
+        Source(path, "rows", "utf-8", None, None), out, ["score", "i"], compute, progress
+    )
 
 
 def decide(rows):
@@ -19,7 +27,9 @@ def decide(rows):
 
 @pytest.fixture
 def append(tmp_path, monkeypatch):
-    monkeypatch.setattr(appending, "BATCH_CELLS", 16)  # Two rows a batch.
+    for module, name in [(batches, "BATCH_CELLS"), (batches, "FEWEST_ROWS"), (delimited, "BLOCK_CHARS")]:
+        monkeypatch.setattr(module, name, 1)
+    monkeypatch.setattr(objects, "BLOCK_CHARS", 40)
 
     def append(content, name="in.csv", out="out.csv", compute=decide, **options):
         (tmp_path / name).write_bytes(content.encode())
@@ -60,7 +70,7 @@ def test_csv_text_is_unchanged(append):
     written = append("\ufeffTitle\n" + "\n".join(lines).replace('2;""', "2;"), progress=done.append)
     assert written == "\ufeffTitle\n" + expected(lines).replace('2;""', "2;")
     assert append("\n".join(lines)) == expected(lines)
-    assert done == [2, 3]
+    assert done == [1, 2, 3]
 
 
 def expected(lines):
@@ -68,8 +78,11 @@ def expected(lines):
 
 
 def test_new_cells_suit_a_spreadsheet(append):
-    columns = {"low": np.array([0.5, -1.5]), "set": np.array(["=A1", "-1"])}
-    assert append("a;score\nx;0,5\ny;1\n", compute=lambda _: columns).splitlines()[1:] == [
+    def compute(rows):
+        at = np.array(rows.row_numbers) - 1
+        return {"low": np.array([0.5, -1.5])[at], "set": np.array(["=A1", "-1"])[at]}
+
+    assert append("a;score\nx;0,5\ny;1\n", compute=compute).splitlines()[1:] == [
         "x;0,5;0,5;'=A1",
         "y;1;-1,5;-1",
     ]
@@ -120,7 +133,6 @@ def test_row_order_holds_across_row_groups(tmp_path):
     ("content", "out", "message"),
     [
         ("a,score\n1,1\n1,1\n1,1\n1,\n", "out.csv", "missing value.*row 4,"),
-        ("Decision,score\n1,1\n", "out.csv", "already have a column 'Decision'"),
         ("a,score\n", "out.csv", "empty"),
         ("a,score\n1,1\n", "out.xlsx", "Cannot tell the format"),
         ("a,score\n1,1\n", "in.csv", "never overwritten"),

@@ -10,7 +10,17 @@ from shiftcert.cli.outputs import check_outputs
 from shiftcert.cli.streams import complain
 
 
-def command(certificate: Path, rows: Path, /, *, out: Path, prefix: str = "", encoding: str = "utf-8") -> int:
+def command(
+    certificate: Path,
+    rows: Path,
+    /,
+    *,
+    out: Path,
+    prefix: str = "",
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+) -> int:
     """Add a certificate's decisions to a file of rows.
 
     Every row and column stays as it was. The new column is decision, or lower and upper for an interval.
@@ -31,6 +41,10 @@ def command(certificate: Path, rows: Path, /, *, out: Path, prefix: str = "", en
         Put this before the new columns' names, if the rows already have such a column.
     encoding
         The encoding of text input. The output is UTF-8.
+    separator
+        What stands between the cells of CSV input, such as ; or tab. By default, the file shows it.
+    decimal
+        The decimal mark of CSV input, a point or a comma. By default, the file shows it.
     """
     cert = shiftcert.load(certificate)
     if cert.reason is not None:
@@ -39,6 +53,15 @@ def command(certificate: Path, rows: Path, /, *, out: Path, prefix: str = "", en
     check_outputs({"--out": out}, [certificate, rows])
     with working() as progress:
         progress("Reading the rows")
-        count = shiftcert.apply(cert, rows, out, prefix=prefix, encoding=encoding, progress=progress)
+        count = shiftcert.apply(
+            cert,
+            rows,
+            out,
+            prefix=prefix,
+            encoding=encoding,
+            separator=separator,
+            decimal=decimal,
+            progress=progress,
+        )
     show(f"Wrote {count:,} rows to {out}. {cert.verdict}")
     return OK

@@ -10,7 +10,7 @@ from shiftcert.errors import InputError
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str | Path | None] = ()) -> None:
     """Each output, given under its flag, can be written, and is neither an input nor another output."""
-    from shiftcert.data.sources import list_files
+    from shiftcert.data.paths import list_files
 
     given = [Path(os.path.expanduser(name)) for name in inputs if name is not None]
     taken = {

@@ -3,7 +3,7 @@
 from shiftcert.data.atomic import atomic_write
 from shiftcert.data.categories import Categories, canonical
 from shiftcert.data.features import Features, shared_features
-from shiftcert.data.inputs import append_columns, as_table
+from shiftcert.data.inputs import as_table
 from shiftcert.data.labels import binary_labels, positive_label
 from shiftcert.data.table import Table
 
@@ -11,7 +11,6 @@ __all__ = [
     "Categories",
     "Features",
     "Table",
-    "append_columns",
     "as_table",
     "atomic_write",
     "binary_labels",

@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import signal
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import current_thread, main_thread
 
 from shiftcert.errors import InputError
 
@@ -20,7 +23,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     if os.path.exists(destination) and not destination.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     temporary = destination.with_name(f".{uuid.uuid4().hex}.tmp{destination.suffix}")
+    # By default SIGTERM ends the process at once, and would leave the temporary file behind.
+    catch = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     try:
+        if catch:
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         temporary.touch(exist_ok=False)
         yield temporary
         with temporary.open("rb+") as written:
@@ -33,3 +40,5 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+        if catch:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -92,11 +93,19 @@ def as_text(values: NDArray[Any] | Text) -> Text:
         codes, distinct = _factorise_numbers(values)
         if values.dtype.kind == "M":
             return Text(codes, np.datetime_as_string(distinct, unit="auto").tolist())
-        return Text(codes, list(map(str, distinct)))
+        seconds = values.dtype.kind == "m"
+        return Text(codes, list(map(str, distinct / np.timedelta64(1, "s") if seconds else distinct)))
     cells = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
     position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     codes = np.fromiter(map(position.__getitem__, cells), dtype=np.int32, count=len(cells))
-    return Text(codes, ["" if cell is None else str(cell) for cell in position])
+    return Text(codes, list(map(cell_text, position)))
+
+
+def cell_text(value: object) -> str:
+    """A duration is written as pandas writes it, with its days, so that it is not taken for a time of day."""
+    if isinstance(value, timedelta):
+        return f"{value.days} days {timedelta(0, value.seconds, value.microseconds)}"
+    return "" if value is None else str(value)
 
 
 def _factorise_numbers(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:

@@ -15,6 +15,7 @@ from shiftcert.errors import InputError
 
 # A column with more distinct numbers than this is a measurement, and text in it is a mistake.
 MANY_NUMBERS = 20
+IGNORE_ADVICE = "Leave the column out with ignore= (--ignore) only if it has no bearing on the label"
 _DECIMAL_COMMA = re.compile(r"^(\s*[+-]?\d+),(\d+\s*)$")
 
 
@@ -61,7 +62,7 @@ class Column:
         except TypeError:
             raise InputError(
                 f"Column {self.name!r} of the {self.role} table holds lists or records. "
-                "Spread it over columns of single values, or leave it out with ignore= (--ignore)."
+                f"Spread it over columns of single values. {IGNORE_ADVICE}."
             ) from None
 
     @cached_property
@@ -103,13 +104,13 @@ class Column:
             row = int(np.argmin(valid))
             if np.isnan(values[row]):
                 self.refuse_gap(row)
-            self.refuse(row, "but its values must be finite. Correct the value or remove the row")
+            self.refuse(row, "but its values must be finite. Correct the value")
         return values
 
     def categories(self, missing: frozenset[str] = MISSING) -> Categories:
         """The column as categories, whatever its type."""
         typed = self._typed_if_clear()
-        text = as_text(typed if isinstance(typed, np.ndarray) and typed.dtype.kind == "M" else self.raw)
+        text = as_text(typed if isinstance(typed, np.ndarray) and typed.dtype.kind in "mM" else self.raw)
         if self.decimal_marks == ",":
             text = Text(text.codes, [_DECIMAL_COMMA.sub(r"\1.\2", value) for value in text.values])
         return text.categories(missing)
@@ -133,7 +134,7 @@ class Column:
             strays = np.array([pair == (None, None) for pair in zip(point, comma, strict=True)])
             counts = np.bincount(as_text(self.raw).codes, minlength=len(strays))
             if numerals.sum() > MANY_NUMBERS and 4 * counts[strays].sum() <= counts[numerals].sum():
-                self.refuse_text("Correct or empty the cell, or leave the column out with ignore= (--ignore)")
+                self.refuse_text(f"Correct the cell, or empty it if the value is unknown. {IGNORE_ADVICE}")
 
     def _readings(self) -> list[NDArray[np.object_]]:
         """Each distinct value as a number, or None: first with a decimal point, then with a comma."""
@@ -149,7 +150,8 @@ class Column:
     def refuse_gap(self, row: int) -> NoReturn:
         raise InputError(
             f"Column {self.name!r} of the {self.role} table has a missing value (empty or NaN) in row "
-            f"{self.row_numbers[row]}, but every row needs one. Fill it in or remove the row."
+            f"{self.row_numbers[row]}, but every row needs one. Fill in its true value. Leaving such rows "
+            "out biases the result, unless the gaps have nothing to do with the label."
         )
 
     def refuse(self, row: int, why: str) -> NoReturn:

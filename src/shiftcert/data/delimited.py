@@ -1,96 +1,75 @@
-"""The layout of a CSV file: its separator, its header, and what stands above the header.
-
-DuckDB's sniffer is not used, because it may take data rows for a title or for comments and skip them.
-"""
+"""CSV: its layout, and its rows. Arrow splits regular lines, and Python's strict reader checks all others."""
 
 import csv
-import gzip
-import re
+import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, zip_longest
-from pathlib import Path
+from itertools import chain, islice, zip_longest
 from typing import TextIO
 
-from shiftcert.data.categories import listing
-from shiftcert.data.parsing import decimal_marks, number
-from shiftcert.errors import InputError
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-# On a tie the earlier one wins: commas also occur inside values.
+from shiftcert.data.categories import canonical, listing
+from shiftcert.data.parsing import decimal_marks, number
+
+BLOCK_CHARS = 2**22
 _SEPARATORS = "\t;|,"
-_HEAD_LINES = 300
-_PLAIN = re.compile(r"-?\d{1,15}([.,]\d+)?([eE][+-]?\d+)?")
+_HEAD_ROWS = 300
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    title: list[list[str]]  # the rows above the header
+    head: str  # the header as it was written, with all that stands above it
     header: list[str]
     decimal_marks: str
-    numeric: list[int]  # the named columns whose first rows are plain numerals
-    byte_order_mark: bool
+    spaced: bool  # a space follows each separator, even before a quote
 
 
-@contextmanager
-def _lines(path: Path, encoding: str) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as lines:
-            yield lines
-    except LookupError:
-        raise InputError(
-            f"There is no encoding {encoding!r}. Usual ones are utf-8, cp1252 and utf-16."
-        ) from None
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text. Name its encoding with encoding= (--encoding), "
-            "such as cp1252 or utf-16, or save it as UTF-8."
-        ) from None
-    except (EOFError, csv.Error) as error:
-        raise InputError(f"{path} is cut short or is not CSV: {error}. Export it again.") from None
-
-
-def find_layout(path: Path, encoding: str) -> Layout:
+def find_layout(text: TextIO, separator: str | None, decimal: str | None) -> Layout:
     """Read the layout from the first lines."""
-    with _lines(path, encoding) as lines:
-        first = lines.readline()
-        head = [first.removeprefix("\ufeff"), *islice(lines, _HEAD_LINES)]
-        splits = {s: list(csv.reader(head, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
-    separator = max(splits, key=lambda s: _usual_length(splits[s])[1])
+    csv.field_size_limit(max(csv.field_size_limit(), 2**26))
+    written = list(islice(text, _HEAD_ROWS + 1)) or [""]
+    lines = [written[0].removeprefix("\ufeff"), *written[1:]]
+    if "\0" in lines[0] or lines[0].startswith(("ï»¿", "ÿþ", "þÿ")):
+        raise UnicodeError
+    splits = {
+        s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in separator or _SEPARATORS
+    }
+    shares = {s: _usual_length(rows)[1] for s, rows in splits.items()}
+    separator, *rivals = (s for s in shares if shares[s] == max(shares.values()))
+    if rivals and shares[separator]:
+        raise ValueError(
+            f"Both {separator!r} and {rivals[0]!r} split it into columns. "
+            "Name the right one with separator= (--separator)"
+        )
     if not any(map(_filled, splits[separator])):
-        raise InputError(f"{path} is empty. It needs a header with the column names, and rows below it.")
+        raise ValueError("It is empty. It needs a header with the column names, and rows below it")
     start = _header_position(splits[separator])
-    if start and _is_data(splits[separator][start]):  # One column of numbers with decimal commas.
+    if start and ";" in splits and _is_data(splits[separator][start]):  # One column with decimal commas.
         separator, start = ";", _header_position(splits[";"])
     rows = splits[separator]
     if _is_data(rows[start]):
-        raise InputError(
-            f"{path} has no header: it starts with {listing(rows[start])}. Add the column names."
-        )
-    header, columns = rows[start], list(zip_longest(*rows[start + 1 :], fillvalue=""))
-    marks = decimal_marks(columns)
-    if separator == "," and "." in marks:  # Here "1,2" is a list, not a sign of decimal commas.
-        marks = "."
-    numeric = [j for j, cells in enumerate(columns[: len(header)]) if header[j].strip() and _is_plain(cells)]
-    spaced = next(islice(csv.reader(head, delimiter=separator), start, None), [])
-    if [name.lstrip(" ") for name in spaced] == header:
-        header = spaced
-    return Layout(separator, rows[:start], header, marks, numeric, first.startswith("\ufeff"))
-
-
-def _is_plain(cells: Sequence[str]) -> bool:
-    values = set(cells) - {"", "NA"}
-    return bool(values) and all(map(_PLAIN.fullmatch, values))
+        raise ValueError(f"It has no header: it starts with {listing(rows[start])}. Add the column names")
+    marks = decimal_marks(zip_longest(*rows[start + 1 :], fillvalue=""))
+    if separator == "," and "." in marks:  # Here "1,2" is a list, and `decimal` may mean another file.
+        decimal = ".," if decimal == "," else "."
+    header = next(islice(reader := csv.reader(lines, delimiter=separator), start, None))
+    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    header = rows[start] if spaced and '"' in "".join(header) else header
+    return Layout(separator, "".join(written[: reader.line_num]), header, decimal or marks, spaced)
 
 
 def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _usual_length(rows: Iterable[Sequence[str]]) -> tuple[int, float]:
+def _usual_length(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
     """The commonest number of cells, and the share of rows that have it (0 for a single column)."""
     counts = Counter(len(row) for row in rows if _filled(row))
     length = max(counts, key=lambda length: (counts[length], length), default=1)
@@ -98,45 +77,109 @@ def _usual_length(rows: Iterable[Sequence[str]]) -> tuple[int, float]:
 
 
 def _header_position(rows: Sequence[Sequence[str]]) -> int:
-    """The first row that names most columns. The first column may be an index without a name."""
-    named = [_filled(row[1:]) + 1 if _filled(row) else 0 for row in rows]
+    """The first row that names most columns. The first ones may be an index without a name."""
+    named = [_filled(row) and _filled(row) + next(j for j, c in enumerate(row) if c.strip()) for row in rows]
     width = min(max(named), _usual_length(rows)[0])
-    return next(i for i, count in enumerate(named) if count >= 0.75 * width)
+    return next(i for i, n in enumerate(named) if n >= 0.75 * width and 3 * _filled(rows[i]) >= n)
 
 
 def _is_data(row: Sequence[str]) -> bool:
     return all(number(cell) is not None or number(cell, ",") is not None for cell in row)
 
 
-def write_regular_copy(path: Path, encoding: str, layout: Layout, copy: Path) -> None:
-    """Copy the header and the rows as strict UTF-8 CSV, or name the line that has no clear reading."""
-    width = len(layout.header)
+def read_rows(text: TextIO, layout: Layout) -> Iterator[tuple[pa.Table, list[str]]]:
+    """Blocks of rows, each as a table of text and as the rows were written. Blank rows are left out."""
+    last: list[str] = []
+    for table, records in _blocks(text, layout):
+        last = [column[-1].as_py() or "" for column in table.columns] if records else last
+        yield table, records
+    if any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
+        _refuse_totals(text, layout, last)
+
+
+def _blocks(text: TextIO, layout: Layout) -> Iterator[tuple[pa.Table, list[str]]]:
+    text.seek(0)
+    text.read(len(layout.head))
+    done = len(io.StringIO(layout.head, newline="").readlines())
+    blank = " \t\r\n\xa0" + layout.separator + '"' * (len(layout.header) > 1)  # A lone "" is a missing value.
+    while lines := text.readlines(BLOCK_CHARS):
+        records = [line for line in lines if line.strip(blank)]
+        table = _split(lines, records, layout)
+        if table is None:
+            checked = [pair for pair in _checked(lines, text, layout, done) if pair[1].strip(blank)]
+            records = [record for _, record in checked]
+            columns = ([row[j] or None for row, _ in checked] for j in range(len(layout.header)))
+            table = pa.table([pa.array(cells, pa.string()) for cells in columns], layout.header)
+        done += len(lines)
+        yield table, records
+
+
+def _split(lines: list[str], records: list[str], layout: Layout) -> pa.Table | None:
+    """None unless each line is one whole row. Arrow itself would accept any stray quote."""
+    data = "".join(records).encode()
+    if b'"' in data:
+        whole, s = "".join(lines).encode(), f"\\x{{{ord(layout.separator):x}}}"
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{s}\r\n][^{s}\r\n]*|)'
+        offsets = pa.py_buffer(bytes(4) + len(whole).to_bytes(4, "little"))
+        block = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(whole)])
+        if layout.spaced or not pc.match_substring_regex(block, rf"^{cell}(?:[{s}\r\n]{cell})*$")[0].as_py():
+            return None
+    types = {str(j): pa.string() for j in range(len(layout.header))}
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+        ).rename_columns(layout.header)
+    return None
+
+
+def _checked(lines: list[str], text: TextIO, layout: Layout, done: int) -> Iterator[tuple[list[str], str]]:
+    """Each row's cells and text, at the header's width. A row that runs past `lines` extends them."""
+
+    def further() -> Iterator[str]:
+        for line in iter(text.readline, ""):
+            lines.append(line)
+            yield line
+
+    separator, width, start = layout.separator, len(layout.header), 0
     needed = max(j + 1 for j, name in enumerate(layout.header) if name.strip())
-    with _lines(path, encoding) as lines, copy.open("w", encoding="utf-8", newline="") as out:
-        writer = csv.writer(out, delimiter=layout.separator)
-        writer.writerow(layout.header)
-        for _ in islice(csv.reader(lines, delimiter=layout.separator), len(layout.title) + 1):
-            pass
-        reader = csv.reader(lines, delimiter=layout.separator, strict=True)
-        line = len(layout.title) + 1
-        try:
-            for row in reader:
-                line = len(layout.title) + 1 + reader.line_num
-                if len(row) == width:
-                    writer.writerow(row)
-                elif _filled(row):
-                    if len(row) < needed or _filled(row[width:]):
-                        raise InputError(_ragged(path, line, row, layout))
-                    writer.writerow([*row, *[""] * width][:width])
-        except csv.Error as error:
-            raise InputError(
-                f'{path} has an unclosed or misplaced quote (") in the row that starts on line {line + 1}: '
-                f"{error}. Quote the whole value, and double each quote inside it."
-            ) from None
-
-
-def _ragged(path: Path, line: int, row: list[str], layout: Layout) -> str:
-    return (
-        f"Line {line} of {path} has {len(row)} values ({listing(row, 6)}), but the header has "
-        f"{len(layout.header)}. Complete or remove the line, and quote values that hold {layout.separator!r}."
+    reader = csv.reader(
+        chain(lines[:], further()), delimiter=separator, strict=True, skipinitialspace=layout.spaced
     )
+    while start < len(lines):
+        line = done + start + 1
+        try:
+            row = next(reader)
+            own, start = lines[start : reader.line_num], reader.line_num
+            if len(own) > 1 and all(_is_like(each.split(separator), row) for each in own if each.strip()):
+                raise csv.Error(f"it joins {len(own)} lines that each look like a row")
+        except csv.Error as error:
+            raise ValueError(
+                f'A quote (") is unclosed or misplaced in the row that starts on line {line}: {error}. '
+                "Quote each such value whole and double the quotes inside it, or save the table as Parquet"
+            ) from None
+        if len(row) != width and _filled(row) and (len(row) < needed or _filled(row[width:])):
+            raise ValueError(
+                f"Line {line} has {len(row)} values ({listing(row, 6)}), but the header has {width}. "
+                f"Complete the line, quote values that hold {separator!r}, or give separator= (--separator)"
+            )
+        record = "".join(own).rstrip("\r\n") + separator * (width - len(row))
+        yield [*row, *[""] * (width - len(row))], record.rsplit(separator, max(len(row) - width, 0))[0]
+
+
+def _is_like(cells: list[str], row: list[str]) -> bool:
+    """As many cells as the row, and numbers wherever it has them."""
+    pairs = zip(cells, row, strict=False)
+    return len(cells) == len(row) and all(_is_data([a]) for a, b in pairs if b.strip() and _is_data([b]))
+
+
+def _refuse_totals(text: TextIO, layout: Layout, last: list[str]) -> None:
+    """A last row that says "Total" is a spreadsheet's if it holds the sum of some column."""
+    mark = "," if layout.decimal_marks == "," else "."
+    for j, total in ((j, total) for j, cell in enumerate(last) if abs(total := number(cell, mark) or 0) > 0):
+        cells = (cell for table, _ in _blocks(text, layout) for cell in table.column(j).to_pylist())
+        above = [value for cell in cells if abs(value := number(cell or "", mark) or 0) > 0][:-1]
+        if len(above) > 2 and abs(sum(above) - total) <= 1e-3 * abs(total):
+            raise ValueError(f"The last row holds totals, such as the sum of {layout.header[j]!r}. Remove it")

@@ -1,39 +1,40 @@
 """Excel workbooks, through the optional reader python-calamine."""
 
 import csv
+import io
+import zipfile
 from pathlib import Path
 
 from shiftcert._extras import require_extra
-from shiftcert.data.categories import listing
+from shiftcert.data.categories import cell_text, listing
 from shiftcert.data.parsing import decimal_marks
-from shiftcert.errors import InputError
 
 
-def write_sheet_as_csv(path: Path, copy: Path) -> None:
-    """Copy the workbook's one table. Hidden sheets, and sheets with only a note, are passed over."""
+def sheet_as_csv(path: Path, decimal: str | None) -> tuple[io.StringIO, str]:
+    """The workbook's one table, and its decimal mark. Hidden sheets, and mere notes, are passed over."""
     calamine = require_extra("python_calamine", "xlsx")
     try:
+        if zipfile.is_zipfile(path) and zipfile.ZipFile(io.BytesIO(path.read_bytes())).testzip():
+            raise zipfile.BadZipFile("a checksum is wrong")
         with calamine.CalamineWorkbook.from_path(str(path)) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-            cells = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in shown
-            }
-    except calamine.CalamineError as error:
-        raise InputError(
-            f"Cannot read {path} as a workbook: {error}. Save it again as xlsx or CSV."
-        ) from None
+            cells = {n: book.get_sheet_by_name(n, load_merged_cells=False).to_python() for n in shown}
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise ValueError(f"It is not a whole workbook: {error}. Save it again as xlsx or CSV") from None
     sheets = {name: rows for name, rows in cells.items() if rows}
     tables = {name: rows for name, rows in sheets.items() if len(rows) > 1 and len(rows[0]) > 1} or sheets
     if len(tables) != 1:
-        raise InputError(
-            f"{path} must have one sheet with a table, but has {listing(list(tables)) or 'none'}. "
-            "Save the sheet that you mean as a file of its own."
+        raise ValueError(
+            f"It must have one sheet with a table, but has {listing(list(tables)) or 'none'}. "
+            "Save the sheet that you mean as a file of its own"
         )
     (rows,) = tables.values()
     # Where numerals kept as text have decimal commas, number cells get them too, so one reading fits all.
-    mark = "," if decimal_marks(map(_text_without_words, zip(*rows[:300], strict=True))) == "," else "."
-    with copy.open("w", encoding="utf-8", newline="") as out:
-        csv.writer(out).writerows([_cell(value, mark) for value in row] for row in rows)
+    mark = decimal or decimal_marks(map(_text_without_words, zip(*rows[:300], strict=True)))
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows([_cell(value, "," if mark == "," else ".") for value in row] for row in rows)
+    text.seek(0)
+    return text, mark
 
 
 def _text_without_words(cells: tuple[object, ...]) -> list[str]:
@@ -43,5 +44,5 @@ def _text_without_words(cells: tuple[object, ...]) -> list[str]:
 def _cell(value: object, mark: str) -> object:
     """Excel holds every number as a float, and shows whole ones without decimals."""
     if not isinstance(value, float):
-        return value
+        return cell_text(value)
     return int(value) if value.is_integer() and abs(value) < 2**53 else repr(value).replace(".", mark)

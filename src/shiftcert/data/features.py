@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftcert._arrays import Floats, Rows
 from shiftcert.data.categories import Categories, as_text, recode
-from shiftcert.data.columns import MANY_NUMBERS, Column
+from shiftcert.data.columns import IGNORE_ADVICE, MANY_NUMBERS, Column
 from shiftcert.data.table import Table
 
 
@@ -53,8 +53,7 @@ def _reconcile(pair: list[Column]) -> tuple[list[Floats], tuple[str, ...] | None
         column.check_strays()
         if isinstance(column.values, Categories) and numeric and len(np.unique(numeric[0])) > MANY_NUMBERS:
             column.refuse_text(
-                "The other table has numbers or dates in this column. "
-                "Write both alike, or leave the column out with ignore= (--ignore)"
+                f"The other table has numbers or dates in this column. Write both alike. {IGNORE_ADVICE}"
             )
     parts = [_categories(*pair), _categories(*reversed(pair))]
     joint = tuple(sorted({level for part in parts for level in part.levels}))

@@ -16,13 +16,21 @@ def name_key(name: str) -> str:
 
 def clean_names(names: Iterable[object], role: str) -> list[str]:
     """Strip the names, give one to each column that has none, and refuse repeats."""
-    cleaned = [str(name).strip() or f"Unnamed: {j}" for j, name in enumerate(names)]
+    given = [str(name).strip() for name in names]
+    cleaned = [name or f"Unnamed: {j}{'.0' * (f'Unnamed: {j}' in given)}" for j, name in enumerate(given)]
     seen: set[str] = set()
     for name in cleaned:
         if name in seen:
-            raise InputError(f"The {role} table has two columns named {name!r}. Rename or drop one.")
+            raise InputError(f"The {role} table has two columns named {name!r}. Rename one.")
         seen.add(name)
     return cleaned
+
+
+def respell(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The names as another file of the same table spells them."""
+    exact, own = set(known), set(names)
+    spellings = {name_key(name): name for name in known if name not in own}
+    return [name if name in exact else spellings.pop(name_key(name), name) for name in names]
 
 
 def match_pattern(pattern: str, names: Sequence[str], role: str) -> dict[str, str]:
@@ -36,7 +44,7 @@ def match_pattern(pattern: str, names: Sequence[str], role: str) -> dict[str, st
             if level in found:
                 raise InputError(
                     f"Columns {found[level][1]!r} and {name!r} of the {role} table both stand for class "
-                    f"{level!r} under the pattern {pattern!r}. Rename or drop one."
+                    f"{level!r} under the pattern {pattern!r}. Rename one."
                 )
             found[level] = fit[1].strip(), name
     return dict(found[level] for level in sorted(found, key=_natural_order))

@@ -90,7 +90,8 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
             raise UnreadableError(
                 index,
                 f"it is {point[index]:g} with a decimal point and {comma[index]:g} with a decimal comma. "
-                "Save the file with decimal points and no thousands separators",
+                "Name the mark of a CSV file or a sheet with decimal= (--decimal), "
+                "or write all numbers with decimal points and no thousands separators",
             )
         return np.array(point if marks == "." else comma)
     numbers = comma if point is None else point
@@ -98,6 +99,8 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
 
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_DURATION = re.compile(r"(-?\d+) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
+_ISO_DURATION = re.compile(r"P(-?\d+)DT(\d+)H(\d+)M(\d+(?:\.\d+)?)S")
 _DATES = [
     *(f"%d{gap}%m{gap}{year}" for gap in "/.-" for year in ("%Y", "%y")),
     *(f"%m{gap}%d{gap}{year}" for gap in "/-" for year in ("%Y", "%y")),
@@ -125,9 +128,19 @@ def _moments(values: Sequence[str], layout: str | None) -> NDArray[Any] | None:
     return np.array(microseconds, dtype=np.int64).view("datetime64[us]")
 
 
+def _seconds(value: str) -> float | None:
+    """The length of a duration as pandas writes it: "0 days 00:01:30" in CSV, and "P0DT0H1M30S" in JSON."""
+    if fit := _DURATION.fullmatch(value.strip()) or _ISO_DURATION.fullmatch(value.strip()):
+        return sum(float(part) * unit for part, unit in zip(fit.groups(0), (86400, 3600, 60, 1), strict=True))
+    return None
+
+
 def parse_dates(values: Sequence[str]) -> NDArray[Any] | None:
-    """The values as times, or None if some are other text. Times without a zone count as UTC."""
+    """The values as times or durations, or None if some are other text. A time without a zone is UTC."""
     first = next((value for value in values if not is_gap(value)), "")
+    if _seconds(first) is not None:
+        seconds = [np.nan if is_gap(value) else _seconds(value) for value in values]
+        return None if None in seconds else np.round(np.array(seconds) * 1e6).astype("m8[us]")
     if sum(map(str.isdigit, first)) < 4:
         return None
     if (iso := _moments(values, None)) is not None:

@@ -1,206 +1,184 @@
-"""From a path to a DuckDB query over its rows, for each file format."""
+"""The rows at a path, block by block, whatever their format."""
 
-import glob
+import gzip
+import io
+import json
 import os
 import re
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
-import duckdb
 import numpy as np
+import pyarrow as pa
 
-from shiftcert.data.categories import canonical, listing
-from shiftcert.data.delimited import Layout, find_layout, write_regular_copy
-from shiftcert.data.engine import Engine, first_line, identifier, literal
-from shiftcert.data.excel import write_sheet_as_csv
-from shiftcert.data.names import name_key
+from shiftcert._arrays import Ints
+from shiftcert.data.arrow import arrow_values, common_schema, conform
+from shiftcert.data.categories import listing
+from shiftcert.data.columns import Stored
+from shiftcert.data.delimited import Layout, find_layout, read_rows
+from shiftcert.data.names import clean_names, respell
+from shiftcert.data.paths import format_of, list_files
+from shiftcert.data.table import Table, sample_rows
 from shiftcert.errors import InputError
 
-TEXT = "VARCHAR"
-FORMATS = {
-    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
-}
-_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+KEPT_BYTES = 2**28  # Text that takes more is read twice for a sample: once to count, and once to choose.
 
 
-@dataclass(frozen=True)
+class Block(NamedTuple):
+    table: pa.Table
+    records: list[str]  # each row's own text, if it has one that fits the first file's layout
+
+
 class Source:
-    """A query whose columns c0, c1, ... are the file's columns `names`."""
+    """The files at a path, read as one table."""
 
-    query: str
-    names: list[str]
-    layout: Layout | None = None
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        role: str,
+        encoding: str,
+        separator: str | None,
+        decimal: str | None,
+    ) -> None:
+        self.path, self.role = Path(os.path.expanduser(name)), role
+        self.encoding, self.decimal = encoding, decimal
+        self.separator = "\t" if separator in ("tab", r"\t") else separator
+        if self.separator is not None and not re.fullmatch(r'(?![\w"])[\x01-\t -~]', self.separator):
+            raise InputError(f"separator= (--separator) is {separator!r}. Give one sign, such as ; or tab.")
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal= (--decimal) is {decimal!r}, but must be a point or a comma.")
+        self.files = list_files(self.path, role)
+        self.format = format_of(self.files[0])
+        self.layouts: dict[Path, Layout] = {}
+        if self.format == "parquet":
+            from shiftcert.data.parquet import describe, joint_schema
+
+            root = Path(*takewhile(lambda part: not re.search(r"[*?[]", part), self.path.parts))
+            self.parts = []
+            for file in self.files:
+                with _reading(file):
+                    self.parts.append(describe(file, self.path if self.path.exists() else root))
+            with _reading(self.path):
+                self.schema = joint_schema(self.parts)
 
     @property
     def decimal_marks(self) -> str:
-        return self.layout.decimal_marks if self.layout else ""
+        """Those of the files that were read so far."""
+        return "".join(m for m in ".," if any(m in each.decimal_marks for each in self.layouts.values()))
+
+    def blocks(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Block]:
+        """All rows, in order. Columns that are not `wanted` may hold gaps in place of their values."""
+        read = {"parquet": self._parquet, "json": self._json}.get(self.format, self._delimited)
+        for index, file in enumerate(self.files):
+            with _reading(file):
+                yield from (block for block in read(index, wanted) if len(block.table))
+
+    def _parquet(self, index: int, wanted: Callable[[str], bool]) -> Iterator[Block]:
+        from shiftcert.data.parquet import read_part
+
+        return (Block(table, []) for table in read_part(self.parts[index], self.schema, wanted))
+
+    def _json(self, index: int, _: object) -> Iterator[Block]:
+        from shiftcert.data.objects import read_objects
+
+        with _open_text(self.files[index], None) as text:
+            yield from map(Block._make, read_objects(text))
+
+    def _delimited(self, index: int, _: object) -> Iterator[Block]:
+        file, separator, decimal = self.files[index], self.separator, self.decimal
+        if self.format == "excel":
+            from shiftcert.data.excel import sheet_as_csv
+
+            (sheet, decimal), separator = sheet_as_csv(file, decimal), ","
+        with sheet if self.format == "excel" else _open_text(file, self.encoding) as text:
+            layout = self.layouts[file] = find_layout(text, separator, decimal)
+            first = self.layouts[self.files[0]]
+            names = respell(layout.header, first.header)
+            if names != first.header and (
+                sorted(names) != sorted(first.header) or len({*names}) < len(names)
+            ):
+                raise ValueError(
+                    f"It has the columns {listing(names)}, but {self.files[0].name} has "
+                    f"{listing(first.header)}. Files that are read together need the same columns"
+                )
+            for table, records in read_rows(text, layout):
+                table = table.rename_columns(names)
+                alike = names == first.header and layout.separator == first.separator
+                yield Block(table if names == first.header else table.select(first.header), records * alike)
+
+    def read(self, max_rows: int | None, seed: int) -> Table:
+        """All rows, or a uniform sample of them."""
+        tables: list[pa.Table] = []
+        total, size = sum(part.length for part in self.parts) if self.format == "parquet" else 0, 0
+        for table, _ in () if self.format == "parquet" else self.blocks():
+            total, size = total + len(table), size + table.nbytes
+            tables = [*tables, table] if total <= (max_rows or total) or size <= KEPT_BYTES else []
+        sample = sample_rows(total, max_rows, seed)
+        tables = list(_chosen(iter(tables) if tables else (block.table for block in self.blocks()), sample))
+        rows, stored = self.join(tables) if tables else pa.table({}), {}
+        if len(rows) != (total if sample is None else len(sample)):
+            raise InputError(f"{self.path} changed while it was read. Try again when it is complete.")
+        names = clean_names(rows.column_names, self.role)
+        for written, name, column in zip(rows.column_names, names, rows.columns, strict=True):
+            # A separator at the end of each line makes a column with neither a name nor a value.
+            if written.strip() or any(str(cell).strip() for cell in column.drop_null().unique().to_pylist()):
+                stored[name] = Stored(arrow_values(column, self.decimal_marks))
+        numbers = range(1, total + 1) if sample is None else sample + 1
+        table = Table(self.role, stored, numbers, total, self.path, decimal_marks=self.decimal_marks)
+        return table.with_indexes(rows.schema.pandas_metadata)
+
+    def join(self, tables: list[pa.Table]) -> pa.Table:
+        """Blocks as one table."""
+        schema = common_schema([table.schema for table in tables])
+        spellings: dict[str, str] = {}
+        for name in schema.names if self.format == "json" else ():
+            if spellings.setdefault(name.casefold(), name) != name:
+                raise InputError(
+                    f"In {self.path}, the key {name!r} differs from another only in case. "
+                    "Spell them alike if they are one column, and else rename one."
+                )
+        with _reading(self.path):
+            return pa.concat_tables(conform(table, schema) for table in tables)
 
 
-def suffix_of(path: Path) -> str:
-    """The suffix that gives the format: ".csv" for "rows.CSV.gz"."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def list_files(path: Path, role: str) -> list[Path]:
-    """The file itself, the Parquet files under a folder, or the files that fit a glob."""
-    if os.path.isdir(path):
-        visible = (f for f in path.rglob("*") if not any(p[0] in "._" for p in f.relative_to(path).parts))
-        files = [file for file in visible if FORMATS.get(file.suffix.lower()) == "parquet" and file.is_file()]
-        problem = "is a folder without Parquet files. For other formats give a glob, such as folder/*.csv"
-    else:
-        names = [str(path)] if os.path.exists(path) else glob.glob(str(path), recursive=True)
-        files = [Path(name) for name in names if os.path.isfile(name)]
-        problem = "is a pipe or a device. Save it to a file" if os.path.exists(path) else "does not exist"
-    if not files:
-        raise InputError(f"The {role} file {str(path)!r} {problem}.")
-    if len(files) == 1 and not files[0].stat().st_size:
-        raise InputError(f"The {role} file {str(path)!r} is empty.")
-    if len({FORMATS.get(suffix_of(file)) for file in files}) > 1:
-        raise InputError(
-            f"{path} fits files of several formats: {listing([f.name for f in files])}. Narrow it."
-        )
-    return sorted(files)
-
-
-def stage(engine: Engine, files: Sequence[Path], encoding: str, load: Callable[[Source], None]) -> Source:
-    """Have `load` fill the table `staged` from a query over the files. Errors name the files."""
-    kind = FORMATS.get(suffix_of(files[0]))
-    try:
-        if kind is None:
-            layouts = [find_layout(file, encoding) for file in files]
-            source = _stage_delimited(engine, files, layouts, encoding, load)
-        elif kind == "excel":
-            source = _stage_sheets(engine, files, load)
+def _chosen(tables: Iterator[pa.Table], sample: Ints | None) -> Iterator[pa.Table]:
+    start = 0
+    for table in tables:
+        if sample is None:
+            yield table
         else:
-            load(source := _parquet(engine, files) if kind == "parquet" else _json(engine, files))
-        if source.layout:
-            _refuse_totals(engine, source.layout, files[-1])
-    except (duckdb.Error, OSError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or first_line(error)
-        raise InputError(f"Cannot read {listing(list(map(str, files)), 3)}: {reason}.") from error
-    return source
+            low, high = np.searchsorted(sample, [start, start + len(table)])
+            picks = (sample[low:high] - start).astype(np.int64)
+            yield table.take(pa.Array.from_buffers(pa.int64(), len(picks), [None, pa.py_buffer(picks)]))
+        start += len(table)
 
 
-def _refuse_totals(engine: Engine, layout: Layout, file: Path) -> None:
-    """A last row is a spreadsheet's totals if it says so, and holds the sum of some column."""
-    count = engine.one("SELECT count(*) FROM staged")
-    last = engine.db.execute(f"FROM staged WHERE rowid = {count - 1}").fetchone() or ()
-    if not any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
-        return
-    for j in layout.numeric:
-        cells = engine.array(
-            f"SELECT coalesce(try_cast(replace(c{j}::TEXT, ',', '.') AS DOUBLE), 0) FROM staged"
-        )
-        above = cells[:-1][np.isfinite(cells[:-1])]
-        if np.count_nonzero(above) > 2 and np.isclose(cells[-1], above.sum(), rtol=1e-3):
-            raise InputError(
-                f"The last row of {file} holds totals, such as the sum of {layout.header[j]!r}. Remove it."
-            )
-
-
-def _stage_sheets(engine: Engine, books: Sequence[Path], load: Callable[[Source], None]) -> Source:
-    copies, layouts = [engine.scratch / f"{i}-{book.stem[:100]}.csv" for i, book in enumerate(books)], []
-    for book, copy in zip(books, copies, strict=True):
-        write_sheet_as_csv(book, copy)
+@contextmanager
+def _open_text(file: Path, encoding: str | None) -> Iterator[TextIO]:
+    """JSON, which comes with no `encoding`, shows its own in its first bytes."""
+    with gzip.GzipFile(file) if file.suffix.lower() == ".gz" else file.open("rb") as content:
+        used = encoding or json.detect_encoding(content.peek(4)[:4])
         try:
-            layouts.append(find_layout(copy, "utf-8"))
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), str(book))) from None
-    return _stage_delimited(engine, copies, layouts, "utf-8", load)
+            with io.TextIOWrapper(content, used, newline="") as text:
+                yield text
+        except UnicodeError:
+            fix = ", or name its encoding with encoding= (--encoding), such as cp1252 or utf-16"
+            raise ValueError(f"It is not {used} text. Save it as UTF-8{fix * bool(encoding)}") from None
 
 
-def _stage_delimited(
-    engine: Engine,
-    files: Sequence[Path],
-    layouts: list[Layout],
-    encoding: str,
-    load: Callable[[Source], None],
-) -> Source:
-    """DuckDB reads strict CSV. What it refuses is made regular first, as its lenient mode loses values."""
-    if not any(layout.title for layout in layouts):
-        try:
-            load(source := _delimited(files, layouts, encoding))
-            return source
-        except (duckdb.InvalidInputException, duckdb.BinderException):
-            pass
-    copies = [engine.scratch / f"regular{i}.csv" for i in range(len(files))]
-    for file, layout, copy in zip(files, layouts, copies, strict=True):
-        write_regular_copy(file, encoding, layout, copy)
-    load(source := _delimited(copies, layouts, "utf-8"))
-    return source
-
-
-def _paths(files: Sequence[Path]) -> str:
-    """Absolute and escaped, so that DuckDB takes none of them for a URL or a glob."""
-    return "[" + ", ".join(literal(glob.escape(str(file.absolute()))) for file in files) + "]"
-
-
-def _compression(file: Path) -> str:
-    return literal("gzip" if file.suffix.lower() == ".gz" else "uncompressed")
-
-
-def _delimited(files: Sequence[Path], layouts: Sequence[Layout], encoding: str) -> Source:
-    """Every cell as text. Blank rows are left out, but a lone "" is a missing value."""
-    first = layouts[0]
-    columns, names = [f"c{j}" for j in range(len(first.header))], list(map(name_key, first.header))
-    scans = []
-    for file, layout in zip(files, layouts, strict=True):
-        own = list(map(name_key, layout.header))
-        if own != names and (sorted(own) != sorted(names) or len(set(own)) < len(own)):
-            raise InputError(
-                f"{file.name} has the columns {listing(layout.header)}, but {files[0].name} has "
-                f"{listing(first.header)}. Files that are read together need the same columns."
-            )
-        order = columns if own == names else [columns[names.index(name)] for name in own]
-        scans.append(f"SELECT {', '.join(columns)} FROM {_read_csv(file, layout.separator, order, encoding)}")
-    filled = [f"regexp_matches({column}, '[^\\s\\x{{a0}}]')" for column in columns]
-    keep = " OR ".join(filled) if len(columns) > 1 else f"{filled[0]} OR c0 = ''"
-    marks = "".join(mark for mark in ".," if any(mark in layout.decimal_marks for layout in layouts))
-    query = f"FROM ({' UNION ALL '.join(scans)}) WHERE {keep}"
-    return Source(query, first.header, replace(first, decimal_marks=marks))
-
-
-def _read_csv(file: Path, separator: str, columns: Sequence[str], encoding: str) -> str:
-    types = ", ".join(f"{column}: {literal(TEXT)}" for column in columns)
-    return (
-        f"read_csv({_paths([file])}, columns = {{{types}}}, delim = {literal(separator)}, "
-        f"encoding = {literal(encoding)}, compression = {_compression(file)}, buffer_size = {2**23}, "
-        "auto_detect = false, header = true, strict_mode = true, hive_partitioning = false, "
-        "quote = '\"', escape = '\"', allow_quoted_nulls = false)"
-    )
-
-
-def _parquet(engine: Engine, files: Sequence[Path]) -> Source:
-    """Folders such as country=FR hold a column when they lie between the files."""
-    partitioned = len(files) > 1 and all("=" in file.parent.name for file in files)
-    options = f"union_by_name = true, hive_partitioning = {partitioned}"
-    return _renamed(engine, f"read_parquet({_paths(files)}, {options})")
-
-
-def _json(engine: Engine, files: Sequence[Path]) -> Source:
-    """Types come from all rows. Strings stay strings, where DuckDB would guess at a date's format."""
-    where = f"{_paths(files)}, hive_partitioning = false, compression = {_compression(files[0])}"
-    kinds = engine.describe(
-        f"FROM read_json({where}, records = true, sample_size = -1, union_by_name = true, "
-        "map_inference_threshold = -1, field_appearance_threshold = 0)"
-    )
-    if any(re.search(r"_\d+$", name) for name in kinds):  # DuckDB renames the second of "id" and "ID" so.
-        keys = engine.array(f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects({where})")
-        if twins := sorted(set(keys) - set(kinds)):
-            raise InputError(
-                f"In {files[0]}, the key {twins[0]!r} differs from another only in case. Rename one of them."
-            )
-    columns = ", ".join(
-        f"{identifier(name)}: {literal(TEXT if kind.startswith(('DATE', 'TIME', 'UUID')) else kind)}"
-        for name, kind in kinds.items()
-    )
-    return _renamed(engine, f"read_json({where}, records = true, columns = {{{columns}}})")
-
-
-def _renamed(engine: Engine, scan: str) -> Source:
-    names = list(engine.describe(f"FROM {scan}"))
-    return Source(f"FROM {scan} AS file({', '.join(f'c{j}' for j in range(len(names)))})", names)
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    """The readers say what is wrong, and this says where."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{file} is cut short or damaged: {error}. Export or copy it again.") from error
+    except (OSError, ValueError, LookupError, RecursionError, pa.ArrowException) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot read {file}: {reason}.") from error

@@ -3,7 +3,9 @@
 import difflib
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,10 @@ from shiftcert.data.categories import MISSING, Categories, Text, listing
 from shiftcert.data.columns import Column, Stored
 from shiftcert.data.names import clean_names, match_pattern, name_key
 from shiftcert.errors import InputError
+
+# What pandas, Dask and R call an index that was saved without a name, and what `reset_index` calls one.
+_UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
+_RESET_INDEX = ("index", "level_0")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +39,7 @@ class Table:
     path: Path | None = None
     frame: Stored | None = None
     decimal_marks: str = ""
+    indexes: tuple[str, ...] = ()  # saved row labels: `find` knows them, but they are not among `names`
     _columns: dict[str, Column] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -43,7 +50,24 @@ class Table:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(self.stored)
+        return tuple(name for name in self.stored if name not in self.indexes)
+
+    def with_indexes(self, pandas_metadata: Mapping[str, Any] | None = None) -> "Table":
+        """The table with the columns that are a saved index set apart, so that they are no features."""
+        declared = (pandas_metadata or {}).get("index_columns", [])
+        found: list[str] = []
+        for j, name in enumerate(self.stored):
+            leading = name == f"Unnamed: {j}" and len(found) == j
+            if leading or name in declared or _UNNAMED_INDEX.fullmatch(name) or self._is_reset_index(name):
+                found.append(name)
+        return replace(self, indexes=tuple(found))
+
+    def _is_reset_index(self, name: str) -> bool:
+        """A real feature may have such a name, but hardly a whole number of its own in each row."""
+        with suppress(InputError):
+            if name in _RESET_INDEX:
+                return len(np.unique(values := self.numbers(name))) == len(self) and not np.any(values % 1)
+        return False
 
     @cached_property
     def native(self) -> Any:
@@ -59,7 +83,7 @@ class Table:
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
-        for name in self.names:
+        for name in self.stored:
             groups.setdefault(name_key(name), []).append(name)
         return groups
 
@@ -214,6 +238,8 @@ def _as_array(data: Any, where: str) -> NDArray[Any]:
         raise InputError(f"{where} has rows of different lengths. Give one value a row.") from None
     if values.ndim not in (1, 2):
         raise InputError(f"{where} has shape {values.shape}. Give one value a row, or a 2-D array.")
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder())
     if np.ma.is_masked(data):
         return np.where(data.mask, np.nan if values.dtype.kind == "f" else np.array(None), values)
     return values

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from shiftcert.certificate import Certificate, load
-from shiftcert.data import Table, append_columns
+from shiftcert.data import Table
 from shiftcert.errors import InputError
 
 
@@ -18,6 +19,8 @@ def apply(
     *,
     prefix: str = "",
     encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> int:
     """Copy the file `rows` to `out` with the certified decision added to each row, and return the row count.
@@ -38,6 +41,8 @@ def apply(
         Put before the new columns' names, for rows that already have such a column.
     encoding
         The encoding of text input. The output is UTF-8.
+    separator, decimal
+        The separator and the decimal mark of CSV input, where the file leaves them open.
     progress
         Hears a few words after each batch.
     """
@@ -51,12 +56,15 @@ def apply(
     cert = certificate if isinstance(certificate, Certificate) else _load(certificate, out)
     if not cert.certified:
         raise InputError(f"This certificate has no threshold to apply. {cert.reason}")
+    from shiftcert.data.sources import Source
+    from shiftcert.jobs.apply.appending import append_columns
+
     return append_columns(
-        rows,
-        out,
+        Source(rows, "rows", encoding, separator, decimal),
+        Path(os.path.expanduser(out)),
+        [*cert.rule.columns, *([cert.by] if cert.by else [])],
         lambda batch: _new_columns(cert, batch, prefix),
-        encoding=encoding,
-        progress=None if progress is None else lambda done: progress(f"Decided {done:,} rows"),
+        lambda done: progress(f"Decided {done:,} rows") if progress else None,
     )
 
 
