@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.sparse import csr_array
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
@@ -17,8 +18,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
@@ -298,3 +299,20 @@ INAPPLICABLE = {
 )
 def test_scikit_learns_estimator_checks(wrapper, check):
     check(wrapper)
+
+
+def test_a_pipeline_must_transform_the_target_too():
+    (X, y), target = draw(1), draw(2, shift=0.3)[0]
+    scaler = FrozenEstimator(StandardScaler().fit(2 * X + 1))
+    model = LogisticRegression().fit(scaler.transform(2 * draw(0)[0] + 1), draw(0)[1])
+    by_hand = CertifiedClassifier(model, **FPR)
+    by_hand.fit(scaler.transform(2 * X + 1), y, X_target=scaler.transform(2 * target + 1))
+    steps = [("scale", scaler), ("rule", CertifiedClassifier(model, **FPR))]
+    with pytest.raises(InputError, match="transform_input"):
+        Pipeline(steps).fit(2 * X + 1, y, rule__X_target=2 * target + 1)
+    with config_context(enable_metadata_routing=True):
+        steps[-1][1].set_fit_request(X_target=True)
+        with pytest.raises(InputError, match="transform_input"):
+            Pipeline(steps).fit(2 * X + 1, y, X_target=2 * target + 1)
+        piped = Pipeline(steps, transform_input=["X_target"]).fit(2 * X + 1, y, X_target=2 * target + 1)
+    assert piped[-1].certificate_ == by_hand.certificate_

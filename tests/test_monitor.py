@@ -197,7 +197,7 @@ def test_the_alarm_names_the_group_and_is_sticky():
 def test_a_batch_may_lack_the_positive_class():
     rows = binary(0, 1000).replace({"label": {0: "ok", 1: "fraud"}})
     cert = certify(rows, at_least={"recall": 0.8}, positive="fraud")
-    result = monitor(cert, rows[rows.label == "ok"].rename(columns={"label": "truth"}), label="truth")
+    result = monitor(cert, binary(1).drop(columns="label").assign(truth="ok"), label="truth")
     assert (result.batches, result.risks[0].rows, result.risks[0].estimate) == (1, 0, None)
 
 
@@ -224,15 +224,6 @@ def test_a_repeat_in_another_form_is_not_counted(cert, name, tmp_path):
     assert again.repeated
     assert (again.batches, again.rows, again.risks) == (2, 400, first.risks)
     assert "repeats batch 1" in again.verdict
-
-
-def test_batches_that_differ_a_little_are_all_counted(cert):
-    rows, state = binary(1).assign(day=0), None
-    changes = [{}, {"day": 1}, {"day": 2}, {"label": np.roll(rows.label, 1)}, {"score": rows.score * 0.999}]
-    for change in changes:
-        state = monitor(cert, rows.assign(**change), state=state)
-        assert ("an earlier one's scores" in state.verdict) == ("day" in change)
-    assert state.batches == len(changes)
 
 
 def test_plain_batches_that_look_alike_are_not_dropped_in_silence(cert, tmp_path):
@@ -287,7 +278,7 @@ def test_bad_input_leaves_the_state_as_it_was(cert, tmp_path):
         with pytest.raises(InputError, match=message):
             monitor(certificate, rows, state=path, **options)
         assert path.read_text() == saved
-    later = saved.replace('"format": 1', '"format": 2')
+    later = saved.replace('"format": 2', '"format": 3')
     for content in ("", saved[:200], saved.replace('"batches": 1', '"batches": 2'), later, cert.to_json()):
         path.write_text(content)
         with pytest.raises(InputError, match="not a monitoring state"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shiftcert import load, monitor
+from shiftcert import InputError, load, monitor
 
 FOLDERS = sorted((Path(__file__).parent / "states").iterdir())
 
@@ -38,3 +38,10 @@ def test_a_state_outlives_a_new_field_of_its_rule(tmp_path):
     cert = dataclasses.replace(cert, rule=later(**vars(cert.rule)))
     state = shutil.copy(FOLDERS[0] / "with-id.json", tmp_path)
     assert monitor(cert, rows(1100, 1150), state=state).rows == 150
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_saved_state_notices_that_its_last_batch_has_grown(folder, tmp_path):
+    state = shutil.copy(folder / "without-id.json", tmp_path)
+    with pytest.raises(InputError, match="rows of batch 2"):
+        monitor(folder / "certificate.json", rows(1050, 1150), state=state)

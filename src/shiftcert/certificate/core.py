@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert.certificate.scores import check_scale
-from shiftcert.data import Table, as_table, atomic_write, canonical
+from shiftcert.certificate.scores import check_later_scores
+from shiftcert.data import Categories, Table, as_table, atomic_write, canonical
+from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
 from shiftcert.records import Result, storage
 from shiftcert.report import notebook_html, write_report
@@ -22,42 +23,71 @@ FORMAT = 2
 class Certificate(Result):
     """A threshold with its guarantee, or a refusal with its reason. It cannot be changed."""
 
-    def predict(self, rows: Any, *, encoding: str = "utf-8") -> NDArray[Any]:
+    def predict(
+        self,
+        rows: Any,
+        *,
+        check_scale: bool = True,
+        encoding: str = "utf-8",
+        separator: str | None = None,
+        decimal: str | None = None,
+    ) -> NDArray[Any]:
         """Apply the certified rule to a table, a file, or a bare array of scores.
 
         Flags come as booleans, sets as a rows × classes array of booleans in the order of `rule.classes`,
         intervals as a rows × 2 array, and selective predictions as a class or None.
+        Scores on another scale than the certified ones raise `InputError`, unless `check_scale` is false.
         """
         if self.refusal:
             raise InputError(f"This certificate has no threshold to apply. {self.refusal.message}")
-        table = self._table(rows, encoding)
-        check_scale(self.rule, table)
-        return self.rule.decide(table, self.threshold if self.shares_threshold else self._thresholds(table))
+        if isinstance(rows, np.ndarray | list | tuple) or len(getattr(rows, "shape", ())) == 1:
+            rows = self._named(np.asarray(rows))
+        table = as_table(rows, "rows", encoding=encoding, separator=separator, decimal=decimal)
+        for name in self.rule.columns:
+            _require(table, name)
+        if check_scale:
+            check_later_scores(self.rule, self.scores, table)
+        return self.rule.decide(table, self._thresholds(table))
 
-    def _thresholds(self, table: Table) -> NDArray[Any]:
-        """A threshold for each class or for each row. A class without labelled rows is always kept."""
-        assert self.by is not None
+    def _thresholds(self, table: Table) -> Any:
+        """One threshold, or one for each class or each row."""
+        by_column = self.by not in (None, self.provenance.label)
+        if self.shares_threshold:
+            if by_column and table.find(str(self.by)):
+                self._groups(table)
+            return self.threshold
         own = {canonical(group): value for group, value in self.threshold.items()}
-        if self.by == self.provenance.label:
+        if not by_column:
             return self.rule.class_thresholds(own)
-        groups = table.categories(table.require(self.by, "by"))
-        for level, name in zip(groups.levels, groups.spellings, strict=True):
-            if level not in own:
-                raise InputError(
-                    f"Column {self.by!r} has the group {name!r}, for which nothing is certified."
-                )
+        groups = self._groups(table)
         return np.array([own[level] for level in groups.levels])[groups.codes, None]
 
-    def _table(self, rows: Any, encoding: str) -> Table:
-        if not isinstance(rows, np.ndarray | list | tuple) and len(getattr(rows, "shape", ())) != 1:
-            return as_table(rows, "rows", encoding=encoding)
-        scores, names = np.asarray(rows), self.rule.columns
+    def _groups(self, table: Table) -> Categories:
+        """Each row's group, which must be one that the guarantee covers."""
+        groups = table.categories(_require(table, str(self.by)))
+        known = {canonical(risk.group) for risk in self.risks}
+        for level, name in zip(groups.levels, groups.spellings, strict=True):
+            if level not in known:
+                raise InputError(
+                    f"Column {self.by!r} has the group {name!r}, for which nothing is certified. Leave its "
+                    "rows out, or certify again on tables that include it."
+                )
+        return groups
+
+    def _named(self, scores: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """A bare array's columns under their names, if there is only one order that they can be in."""
+        names = self.rule.columns
         scores = scores[:, None] if scores.ndim == 1 else scores
         if scores.shape[1:] != (len(names),):
             raise InputError(
-                f"The scores have the shape {scores.shape}, but need a column for each of {names[:30]}."
+                f"The scores have the shape {scores.shape}, but need a column for each of {listing(names)}."
             )
-        return as_table(dict(zip(names, scores.T, strict=True)), "rows")
+        if self.scores is not None and not self.scores.ordered:
+            raise InputError(
+                f"A bare array does not say which column is which. The rule's order is {listing(names)}, "
+                "and the certified tables had another. Give a dataframe, or a dict of named columns."
+            )
+        return dict(zip(names, scores.T, strict=True))
 
     def to_json(self) -> str:
         headline = {"certified": self.certified, "threshold": self.threshold, "reason": self.reason}
@@ -77,6 +107,14 @@ class Certificate(Result):
 
     def __repr__(self) -> str:
         return f"<Certificate: {self.verdict}>"
+
+
+def _require(table: Table, name: str) -> str:
+    """The certificate fixes the columns' names, so only the table can be mended."""
+    try:
+        return table.require(name)
+    except InputError as error:
+        raise InputError(f"{error} The certificate decides by {name!r}, so the rows need it.") from None
 
 
 def load(path: str | os.PathLike[str]) -> Certificate:

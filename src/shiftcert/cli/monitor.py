@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from cyclopts import Parameter
 from rich.console import RenderableType
 
 import shiftcert
@@ -31,7 +32,10 @@ def command(
     label: str | None = None,
     positive: str | None = None,
     json: bool = False,
+    check_scale: Annotated[bool, Parameter(negative="--no-check-scale")] = True,
     encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
 ) -> int:
     """Raise an alarm when new target labels show that a risk is too high.
 
@@ -59,8 +63,14 @@ def command(
         The label of the positive class, if it is not spelled as in the source.
     json
         Print the result as JSON in place of the summary.
+    check_scale
+        Stop if the scores are on another scale than the certified ones.
     encoding
         The encoding of text files.
+    separator
+        The character between the cells of a text file.
+    decimal
+        The decimal mark of a text file: . or ,
     """
     cert = shiftcert.load(certificate)
     if cert.reason is not None:
@@ -75,7 +85,10 @@ def command(
         confidence=confidence,
         label=label,
         positive=positive,
+        check_scale=check_scale,
         encoding=encoding,
+        separator=separator,
+        decimal=decimal,
     )
     if json:
         show_json(result.summary())

@@ -16,7 +16,7 @@ from shiftcert.data import Table, as_table
 from shiftcert.data.names import name_key
 from shiftcert.data.table import sample_rows
 from shiftcert.errors import InputError
-from shiftcert.estimators.models import arranged, column_names
+from shiftcert.estimators.models import arranged, check_pipelines, column_names
 from shiftcert.jobs.certify import certify
 from shiftcert.jobs.certify.features import MAX_FEATURES
 from shiftcert.rules import constraints
@@ -80,14 +80,14 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         groups, target_groups
             Each row's group, to hold the risks within every group. For a column of `X`, set `by` instead.
         """
-        self.__dict__.pop(
-            "certificate_", None
-        )  # A failed fit must not pair the old threshold with a new model.
+        # A failed fit must not pair the old threshold with a new model.
+        self.__dict__.pop("certificate_", None)
         self._check(X_target, weights, target_weights, groups, target_groups)
         validate_data(self, X, y, skip_check_array=True)
-        for (
-            name
-        ) in self._models:  # Copies, since a later refit of the user's own object would void the result.
+        if X_target is not None:
+            check_pipelines()
+        # Copies, since a later refit of the user's own object would void the result.
+        for name in self._models:
             setattr(self, f"{name}_", deepcopy(getattr(self, name)))
         described = self._describe(X, needed=X_target is not None)
         self._columns = column_names(X)
@@ -187,7 +187,14 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
                     "Each group has its own threshold. Give each row's group: predict(X, groups=)."
                 )
             described = None if self.by is None else self._describe(X, needed=True)
-        return certificate.predict(self._table("rows", described, scores, group=groups))
+        elif (
+            self.by is not None
+            and not callable(self.features)
+            and certificate.by != certificate.provenance.label
+        ):
+            described = self._describe(X, needed=False)
+        # The scores come from the model that was certified, so they are on its scale.
+        return certificate.predict(self._table("rows", described, scores, group=groups), check_scale=False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")

@@ -18,7 +18,6 @@ from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
 from shiftcert.estimators.base import CertifiedModel, Columns
 from shiftcert.estimators.models import as_classes, class_scores, classes_of, response_method_of
-from shiftcert.rules.flags import Flag
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -120,10 +119,12 @@ def to_sklearn(
     certificate = certificate if isinstance(certificate, Certificate) else load(certificate)
     if not certificate.certified:
         raise InputError(f"Nothing was certified, so there is no threshold to export. {certificate.reason}")
-    if not isinstance(certificate.rule, Flag) or not certificate.shares_threshold:
+    if not certificate.rule.has_recall or not isinstance(certificate.threshold, float):
         raise InputError("Only a binary rule with one threshold for all rows can be exported. Use predict.")
     if response_method == "auto":
-        response_method = "predict_proba" if certificate.rule.probabilities else "decision_function"
+        response_method = (
+            "predict_proba" if getattr(certificate.rule, "probabilities", False) else "decision_function"
+        )
     classes = classes_of(model)
     column = _positive_column(classes, certificate.provenance.positive if positive is None else positive)
     return FixedThresholdClassifier(

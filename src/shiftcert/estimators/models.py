@@ -1,5 +1,6 @@
 """Ask a user's fitted model for its classes and its scores."""
 
+import inspect
 from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
@@ -7,12 +8,33 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
 from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
 from shiftcert.settings import one_of
 
 RESPONSES = ("predict_proba", "decision_function")
+
+
+def check_pipelines() -> None:
+    """Raise `InputError` if a pipeline that is being fitted transforms X but not X_target.
+
+    Untransformed rows can look just like a shift, and a pipeline tells its steps nothing about itself.
+    Only the call stack shows it.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name.startswith("fit") else None
+        if not isinstance(caller, Pipeline) or "X_target" in (caller.transform_input or ()):
+            continue
+        if steps := [name for name, step in caller.steps[:-1] if step not in (None, "passthrough")]:
+            raise InputError(
+                f"The pipeline passes X through {listing(steps)}, but not X_target. Wrap the whole fitted "
+                "pipeline instead, as in CertifiedClassifier(pipeline). Or give X_target untransformed to "
+                "Pipeline(..., transform_input=['X_target']), with metadata routing enabled and "
+                "set_fit_request(X_target=True) on the wrapper."
+            )
 
 
 def column_names(X: Any) -> list[Any]:

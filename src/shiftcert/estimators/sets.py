@@ -64,7 +64,7 @@ class CertifiedSetPredictor(CertifiedModel):
         decided, rule = self._decide(X, groups), self.certificate_.rule
         place = {column: index for index, column in enumerate(rule.columns)}
         order = [place[name] for name in self._score_names()]
-        if rule.kind != "selective":
+        if decided.ndim == 2:
             return decided[:, order]
         spelled = np.array(getattr(rule, "classes", ()), dtype=object)[order]
         own = dict(zip(spelled, self.classes_.tolist(), strict=True))

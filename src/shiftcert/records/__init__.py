@@ -9,8 +9,10 @@ from shiftcert.records.parts import (
     Refusal,
     RiskResult,
     Rows,
+    Scale,
     ScoreProfile,
     Shift,
+    SourceSketch,
 )
 from shiftcert.records.result import Result
 
@@ -24,6 +26,8 @@ __all__ = [
     "Result",
     "RiskResult",
     "Rows",
+    "Scale",
     "ScoreProfile",
     "Shift",
+    "SourceSketch",
 ]

@@ -140,7 +140,35 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """What one score column looked like, or the columns of all classes."""
+
+    quantiles: tuple[tuple[float, ...], ...]
+    """Of each row's top score: in the source, and then in the target if there was one."""
+    rows: int
+    normalised: str | None
+    """The form in which each row's class scores summed to 1, such as "percentages"."""
+
+
+@dataclass(frozen=True)
+class SourceSketch:
+    """Enough to know the source's rows again, by their scores and labels."""
+
+    hashes: str
+    """Eight bytes, in hexadecimal, for each of a few rows that occurred only once."""
+    chance: float
+    """The estimated chance that a fresh row has one of those hashes."""
+    total: str | None
+    """A digest of all the rows, in any order."""
+
+
+@dataclass(frozen=True)
 class ScoreProfile:
     """What the scores looked like."""
 
-    quantiles: tuple[float, ...]
+    scales: tuple[Scale, ...]
+    ordered: bool
+    """Whether the tables had the score columns in the order of `rule.columns`."""
+    top_shares: tuple[tuple[float, ...], ...]
+    """In each table, the share of rows in which each column held the highest score."""
+    source: SourceSketch

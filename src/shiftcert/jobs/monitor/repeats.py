@@ -55,17 +55,20 @@ class Fingerprint:
         return (self.whole.distinctive or same_file) and self.whole.matches(other.whole)
 
 
+def own_columns(table: Table) -> list[str]:
+    return [name for name in table.stored if not name.startswith(ROW_COUNTERS)]
+
+
 def fingerprint(table: Table, tested: Sequence[str]) -> Fingerprint:
-    own = [name for name in table.names if not name.startswith(ROW_COUNTERS)]
     found = table.path.stat() if table.path and table.path.is_file() else None
     file = f"{found.st_ino}:{found.st_mtime_ns}" if found else None
-    return Fingerprint(_content(table, own), _content(table, tested), file)
+    return Fingerprint(content(table, own_columns(table)), content(table, tested), file)
 
 
-def _content(table: Table, names: Sequence[str]) -> Content:
+def content(table: Table, names: Sequence[str]) -> Content:
     header, rounded = {}, []
     exact: list[Floats] = [np.zeros(len(table))]
-    for name, levels, values in _columns(table, names):
+    for name, levels, values in cells(table, names):
         header[name] = levels
         if np.array_equal(values, values.round()):
             exact.append(values + 0.0)  # One bit pattern for zero.
@@ -95,7 +98,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
-def _columns(table: Table, names: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
+def cells(table: Table, names: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
     """Each column's name, its levels if it is text, and its cells as finite numbers."""
     for name in sorted(names, key=name_key):
         with suppress(InputError):  # A column of lists or records is left out.
@@ -131,7 +134,7 @@ def earlier_batch(new: Fingerprint, seen: Sequence[Fingerprint]) -> int | None:
         raise InputError(
             f"This batch has the same rows as batch {number}, and was not counted. It has fewer than "
             f"{DISTINCTIVE} different rows, so it may be a repeat or new rows that look alike. If they are "
-            "new, add a column that sets them apart, such as their ids or the date."
+            "new, add a column that sets them apart, such as the date on which each row arose."
         )
     return None
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ import numpy as np
 
 from shiftcert._random import stream
 from shiftcert.certificate import Certificate, load
-from shiftcert.certificate.scores import check_scale
+from shiftcert.certificate.scores import check_later_scores
+from shiftcert.certificate.sketches import source_rows_in
 from shiftcert.data import Table, as_table, canonical
 from shiftcert.errors import InputError
+from shiftcert.jobs.monitor.overlap import check_growth, remember
 from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
 from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, locked, read_state
 from shiftcert.rules import Labels, Losses, constraints
@@ -23,7 +25,8 @@ from shiftcert.rules.groups import WithinGroup
 from shiftcert.settings import Settings
 from shiftcert.stats import sequential
 
-_ALIKE = "This batch has an earlier one's scores and labels. Its other cells differ, so it was counted."
+_SOURCE_SHARE = 0.1
+"""The share of the source's own rows from which a batch is an error, and not just noted."""
 
 
 def monitor(
@@ -35,7 +38,10 @@ def monitor(
     confidence: float | None = None,
     label: str | None = None,
     positive: Any = None,
+    check_scale: bool = True,
     encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
 ) -> Monitoring:
     """Count one more batch of labelled target rows, and raise the alarm if they refute the certificate.
 
@@ -51,26 +57,33 @@ def monitor(
     state
         The previous result, or the path of a file that is created or updated. None starts afresh.
     id
-        A column that names each row, so that batches may overlap. Without it, only a repeat of a whole batch
-        is recognised. If the certificate has a `unit`, that column is the id.
+        A column that names each row, so that batches may overlap. Without it, a repeat of a whole batch is
+        passed over, and an overlap is an error. If the certificate has a `unit`, that column is the id.
     confidence
         By default the certificate's. Like `id`, it is fixed by the first batch.
     label, positive
         The label column and the positive class, if the batch spells them otherwise than the source did.
+    check_scale
+        Whether scores on another scale than the certified ones raise `InputError`.
+    encoding, separator, decimal
+        How a text file is written.
 
     Examples
     --------
     >>> from shiftcert import certify
     >>> scores = [i / 200 for i in range(200)]
     >>> cert = certify({"score": scores, "label": [0] * 180 + [1] * 20}, at_most={"fpr": 0.05})
-    >>> monday = monitor(cert, {"score": scores, "label": [0] * 180 + [1] * 20})
-    >>> tuesday = monitor(cert, {"score": scores[100:], "label": [0] * 100}, state=monday)
+    >>> monday = monitor(cert, {"score": [i / 101 for i in range(100)], "label": [0] * 90 + [1] * 10})
+    >>> tuesday = monitor(cert, {"score": [i / 97 for i in range(77, 97)], "label": [0] * 20}, state=monday)
     >>> monday.alarm, tuesday.alarm
     (False, True)
     """
     certificate = _watchable(certificate)
-    table = as_table(batch, "batch", encoding=encoding)
-    check_scale(certificate.rule, table)
+    table = as_table(batch, "batch", encoding=encoding, separator=separator, decimal=decimal)
+    for name in certificate.rule.columns:
+        table.require(name)
+    if check_scale:
+        check_later_scores(certificate.rule, certificate.scores, table)
     source = certificate.provenance
     labels = Labels(label or source.label, source.positive if positive is None else positive, strict=False)
     if state is None or isinstance(state, Monitoring):
@@ -131,7 +144,8 @@ def _resume(
     for name, given, kept in (("id", id, state.id), ("confidence", confidence, state.confidence)):
         if given is not None and given != kept:
             raise InputError(
-                f"{name} is {given!r}, but the state began with {kept!r}. Leave it out, or start a new state."
+                f"{name} is {given!r}, but the state began with {kept!r}. Leave it out, or start a new state "
+                "and give it all the rows so far."
             )
     return state
 
@@ -139,27 +153,58 @@ def _resume(
 def _count(certificate: Certificate, table: Table, labels: Labels, state: Monitoring) -> Monitoring:
     if state.id is None:
         rule = certificate.rule
-        mark = fingerprint(table, [*rule.columns, *rule.label_columns(table, labels.column)])
-        if number := earlier_batch(mark, state.seen_batches):
-            return replace(
-                state, new_rows=0, notes=(f"This batch repeats batch {number}: not counted again.",)
-            )
-        alike = any(mark.tested.distinctive and mark.tested.matches(old.tested) for old in state.seen_batches)
-        state = replace(state, notes=(_ALIKE,) if alike else (), seen_batches=(*state.seen_batches, mark))
+        state = _without_ids(table, [*rule.columns, *rule.label_columns(table, labels.column)], state)
     else:
         rng = stream(certificate.provenance.seed, f"batch {state.batches}")
         rows, seen = unseen_rows(table, state.id, state.seen_ids, rng)
         left_out = (
             f"{len(table) - len(rows):,} of {len(table):,} rows repeat their {state.id}: not counted again."
         )
-        state = replace(state, new_rows=0, notes=(left_out,) if len(rows) < len(table) else (), seen_ids=seen)
-        if not len(rows):
-            return state
-        table = table.take(rows)
-    state = replace(state, batches=state.batches + 1, rows=state.rows + len(table), new_rows=len(table))
+        notes = (left_out,) if len(rows) < len(table) else ()
+        state, table = replace(state, new_rows=len(rows), notes=notes, seen_ids=seen), table.take(rows)
+    if state.repeated:
+        return state
+    state = replace(state, batches=state.batches + 1, rows=state.rows + len(table))
     pairs = zip(state.risks, _losses(certificate, table, labels), strict=True)
     risks = tuple(_settle(risk, losses, state) for risk, losses in pairs)
-    return replace(state, risks=risks, notes=(*state.notes, *_unknown_groups(certificate, table)))
+    found = (*_source_rows(certificate, table, labels), *_unknown_groups(certificate, table))
+    return replace(state, risks=risks, notes=(*state.notes, *found))
+
+
+def _without_ids(table: Table, tested: Sequence[str], state: Monitoring) -> Monitoring:
+    """The state with this batch remembered, or with no new rows if it is a repeat."""
+    mark = fingerprint(table, tested)
+    if number := earlier_batch(mark, state.seen_batches):
+        return replace(state, new_rows=0, notes=(f"This batch repeats batch {number}: not counted again.",))
+    if state.batches:
+        size = state.seen_rows[-1].rows if state.seen_rows else state.new_rows
+        check_growth(table, state.seen_batches[-1], size, state.batches)
+    seen = remember(table, tested, state.batches + 1, mark.whole.names, state.seen_rows)
+    coarse = state.batches == 0 and seen[-1].whole.pairs > len(table)
+    notes = ("Many rows look alike, so a later overlap may go unnoticed. If batches can overlap, use an id.",)
+    return replace(
+        state,
+        new_rows=len(table),
+        notes=notes * coarse,
+        seen_batches=(*state.seen_batches, mark),
+        seen_rows=seen,
+    )
+
+
+def _source_rows(certificate: Certificate, table: Table, labels: Labels) -> Iterator[str]:
+    if certificate.scores is None:
+        return
+    size = certificate.provenance.source.used
+    if count := source_rows_in(certificate.scores.source, size, certificate.rule, table, labels.column):
+        found = (
+            f"About {count:,} of the batch's {len(table):,} new rows have a source row's scores and label."
+        )
+        if count >= _SOURCE_SHARE * len(table):
+            raise InputError(
+                f"{found} The threshold was chosen on those rows, so they cannot test it, and the batch was "
+                "not counted. Give labelled rows of the target that were not used to certify."
+            )
+        yield f"{found} They were counted, and may hide a rise in the risk."
 
 
 def _losses(certificate: Certificate, table: Table, labels: Labels) -> Iterator[Losses]:

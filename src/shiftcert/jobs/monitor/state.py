@@ -3,6 +3,7 @@
 import math
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -11,10 +12,12 @@ from typing import Any
 
 from shiftcert.data import atomic_write
 from shiftcert.errors import InputError
+from shiftcert.jobs.monitor.overlap import BatchRows
 from shiftcert.jobs.monitor.repeats import Fingerprint
 from shiftcert.records import storage
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks `seen_rows`. Its batches are known again when they are repeated whole, or have grown."""
 PATIENCE = 600
 """Seconds to wait for another run that holds the state."""
 
@@ -59,6 +62,7 @@ class Monitoring:
     """What this call left out, and why."""
     seen_batches: tuple[Fingerprint, ...] = ()
     seen_ids: str = ""
+    seen_rows: tuple[BatchRows, ...] = ()
 
     @property
     def alarm(self) -> bool:
@@ -125,11 +129,23 @@ def locked(path: Path) -> Iterator[None]:
     SQLite has the standard library's only portable file lock, and the system frees it if its holder dies.
     """
     try:
-        with closing(sqlite3.connect(f"{os.path.realpath(path)}.lock", timeout=PATIENCE)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+        with closing(sqlite3.connect(f"{os.path.realpath(path)}.lock", timeout=0.1)) as lock:
+            _acquire(lock)
             yield
     except sqlite3.Error as error:
         raise InputError(
             f"Cannot lock the state {str(path)!r}: {error}. Its folder must exist and be writable, and "
             f"no other run may hold it for over {PATIENCE} seconds."
         ) from error
+
+
+def _acquire(lock: sqlite3.Connection) -> None:
+    """In short tries, since Python cannot act on Ctrl-C while SQLite waits."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            lock.execute("BEGIN EXCLUSIVE")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
