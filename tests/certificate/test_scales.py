@@ -37,7 +37,7 @@ def minutes(seed, shift=0.0):
     return pd.DataFrame(ends | {"label": rng.normal(middle, spread)})
 
 
-@pytest.mark.parametrize(("before", "now"), permutations(FORMS, 2))
+@pytest.mark.parametrize(("before", "now"), list(permutations(FORMS, 2)))
 def test_every_change_of_scale_is_an_error(before, now):
     source, later = binary(0, before), binary(1, now, shift=0.2)
     cert = certify(source, **FPR)
@@ -96,7 +96,7 @@ def test_a_shift_or_a_choice_of_rows_is_accepted(form, share):
             assert cert.predict(each).tolist() == (each.score >= cert.threshold).tolist()
 
 
-@pytest.mark.parametrize(("before", "now"), permutations([*FORMS], 2))
+@pytest.mark.parametrize(("before", "now"), list(permutations(FORMS, 2)))
 def test_class_scores_keep_their_scale(before, now):
     def written(rows, form):
         return rows.assign(**FORMS[form](rows[CLASSES]))

@@ -1,6 +1,7 @@
 """What the certified scores looked like, and whether later ones have the same scale and order."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -78,8 +79,8 @@ def _probabilities(rule: Rule) -> bool | None:
 
 def _parts(rule: Rule) -> list[slice]:
     """The columns that share one scale."""
-    count = len(rule.columns)
-    return [slice(j, j + 1) for j in range(count)] if _probabilities(rule) is None else [slice(count)]
+    ends = np.cumsum([0, *map(len, rule.scales())]).tolist()
+    return [slice(*pair) for pair in pairwise(ends)]
 
 
 def _subject(rule: Rule, part: slice, table: Table) -> str:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shiftcert.errors import one_of
 from shiftcert.records.backtest import Backtest
 from shiftcert.report import style
 from shiftcert.report.plots import LEVEL
 from shiftcert.report.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE
-from shiftcert.settings import one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -16,7 +16,7 @@ HOLDS_LEVEL = 0.01
 ROUNDING = 1e-9
 
 
-def judge(job: Job, law: Floats, outcomes: Sequence[Outcome]) -> list[Record]:
+def score_outcomes(job: Job, law: Floats, outcomes: Sequence[Outcome]) -> list[Record]:
     """Each outcome with its exact risks under the target law. `job` is about the whole table."""
     claims = [dict(outcome.claims) for outcome in outcomes]
     losses = np.column_stack(
@@ -47,8 +47,8 @@ def _true_losses(job: Job, goal: Goal, law: Floats, thresholds: Floats) -> Float
     """The mean loss at each threshold. It is NaN without a threshold, or without a row in the event."""
     found, claimed = np.full(len(thresholds), np.nan), ~np.isnan(thresholds)
     if claimed.any():
-        custom = job.rule.kind == "custom"
-        grid = np.arange(thresholds[claimed].max() + 1) if custom else np.unique(thresholds[claimed])
+        grid = job.rule.fixed_grid(None)
+        grid = np.unique(thresholds[claimed]) if grid is None else grid
         losses, rows = job.losses(job.source, goal, grid), np.flatnonzero(law)
         moments = Sample(losses.observed, rows, len(grid), losses.cuts, law[rows]).moments
         found[claimed] = risk_curve(goal, moments.mean, moments.mass)[

@@ -10,8 +10,8 @@ import numpy as np
 
 from shiftcert._parallel import parallel_map
 from shiftcert.data import Table, as_table
-from shiftcert.errors import InputError
-from shiftcert.jobs.backtest.results import judge, summarise
+from shiftcert.errors import InputError, one_of
+from shiftcert.jobs.backtest.results import score_outcomes, summarise
 from shiftcert.jobs.backtest.shifts import Partition, Tilt, by_domain, by_tilt, by_time
 from shiftcert.jobs.backtest.trials import Outcome, Trials
 from shiftcert.jobs.certify.job import Job
@@ -19,15 +19,15 @@ from shiftcert.jobs.certify.method import OPTIONS, method_for
 from shiftcert.jobs.certify.reading import read_job
 from shiftcert.methods import METHODS
 from shiftcert.records.backtest import Backtest, Record
-from shiftcert.settings import Settings, one_of
+from shiftcert.settings import Settings
 
 SIZES, TARGET_ROWS, STRENGTH = (500, 2000), 10_000, 3.0
-SPARE = 10
+POOL_RATIO = 10
 """With this many rows on each side for each one drawn, the table's own noise is small next to a draw's."""
 BATCHES_PER_WORKER = 8
 TRUE_WEIGHT = "shiftcert true weight"
 # The settings that say what the risks are. The others say how to certify them.
-_DEFINING = (
+_RISK_SETTINGS = (
     "at_most",
     "at_least",
     "score",
@@ -102,7 +102,7 @@ def backtest(
     _check_shift(domain=domain, target=target, time=time, cut=cut, tilt=tilt, strength=strength)
     _check_weights(known_weights, tilt, settings)
     _check_count("draws", draws)
-    job = _whole_job(table, settings)
+    job = _population_job(table, settings)
     rows = job.source.table
     shift: Tilt | Partition
     if tilt is not None:
@@ -114,9 +114,9 @@ def backtest(
         settings = replace(
             settings, weights=TRUE_WEIGHT, weight_bound=settings.weight_bound or shift.weights.max()
         )
-    each = _for_each_method(_without(settings, domain, time, settings.unit), methods)
+    each = _for_each_method(_ignoring(settings, domain, time, settings.unit), methods)
     trials = Trials.of(job, rows, shift, each, *_sizes(shift, sizes, n_target))
-    return _result(job, trials, judge(job, shift.target_law, _run(trials, draws, n_jobs, progress)))
+    return _result(job, trials, score_outcomes(job, shift.target_law, _run(trials, draws, n_jobs, progress)))
 
 
 def _check_shift(**given: Any) -> None:
@@ -148,14 +148,14 @@ def _check_count(name: str, value: Any, most: float = np.inf) -> None:
         )
 
 
-def _whole_job(table: Any, settings: Settings) -> Job:
+def _population_job(table: Any, settings: Settings) -> Job:
     """The risks, on every row of the table. With `unit`, that is one row of each unit."""
     rows: Table = as_table(table, "backtest", **settings.dialect)
-    defining = {name: getattr(settings, name) for name in (*_DEFINING, "seed", "confidence")}
+    defining = {name: getattr(settings, name) for name in (*_RISK_SETTINGS, "seed", "confidence")}
     return read_job(rows, None, Settings(**defining))
 
 
-def _without(settings: Settings, *columns: str | None) -> Settings:
+def _ignoring(settings: Settings, *columns: str | None) -> Settings:
     """Keep these columns out of the features: they would only tell source rows from target rows."""
     ignore = [settings.ignore] if isinstance(settings.ignore, str) else settings.ignore
     return replace(settings, ignore=(*ignore, *(name for name in columns if name)), unit=None)
@@ -183,7 +183,7 @@ def _for_each_method(settings: Settings, methods: Sequence[str] | None) -> list[
 def _sizes(shift: Tilt | Partition, sizes: Any, n_target: int | None) -> tuple[list[int], int]:
     sources, targets = (np.inf, np.inf) if isinstance(shift, Tilt) else _sides(shift)
     if sizes is None:
-        largest = int(min(SIZES[-1], max(sources / SPARE, min(sources / 2, SIZES[0]), 1)))
+        largest = int(min(SIZES[-1], max(sources / POOL_RATIO, min(sources / 2, SIZES[0]), 1)))
         sizes = [size for size in SIZES if 2 * size <= largest] + [largest]
     sizes = [sizes] if np.ndim(sizes) == 0 else list(sizes) or [None]
     n_target = int(min(TARGET_ROWS, targets)) if n_target is None else n_target
@@ -235,11 +235,11 @@ def _notes(trials: Trials, records: list[Record]) -> tuple[str, ...]:
     notes = []
     if isinstance(trials.shift, Partition):
         sources, targets = _sides(trials.shift)
-        if SPARE * max(trials.sizes) > min(sources, targets):
+        if POOL_RATIO * max(trials.sizes) > min(sources, targets):
             notes.append(
                 f"All draws share {sources:,} source rows, and the true risk is that of {targets:,} target "
-                f"rows. At sizes above {min(sources, targets) // SPARE:,}, chance in those rows can move the "
-                "violation rate well outside its interval."
+                f"rows. At sizes above {min(sources, targets) // POOL_RATIO:,}, chance in those rows can "
+                "move the violation rate well outside its interval."
             )
     if failed := sum(record.refusal == "bad-input" for record in records):
         notes.append(f"In {failed:,} certifications the drawn rows were bad input. They count as refusals.")

@@ -16,7 +16,7 @@ from shiftcert.jobs.backtest.shifts import Partition, Tilt
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.run import run
 from shiftcert.rules import Constraint, Labels, Loss
-from shiftcert.rules.custom import Custom, TableLosses, loss_columns
+from shiftcert.rules.custom import TableLosses, loss_columns
 from shiftcert.settings import Settings
 
 
@@ -60,12 +60,13 @@ class Trials:
     ) -> "Trials":
         """`job` is about the whole table."""
         hidden = set(job.rule.label_columns(table, job.settings.label))
-        if isinstance(job.rule, Custom):
+        if (grid := job.rule.fixed_grid(None)) is not None:
             wanted = {goal.constraint.custom: goal.constraint for goal in job.goals if goal.constraint.custom}
             hidden.update(*(loss_columns(table, own.values) for own in wanted if isinstance(own.values, str)))
             ready = {loss: _tabulated(job, loss, constraint) for loss, constraint in wanted.items()}
             settings = [
-                _with_losses(replace(s, thresholds=job.rule.candidates), ready.__getitem__) for s in settings
+                _with_losses(replace(s, thresholds=job.rule.candidates_at(grid)), ready.__getitem__)
+                for s in settings
             ]
         learners = not isinstance(settings[0].weight_model, str) or any(
             s.outcome_model is not None for s in settings
@@ -73,7 +74,8 @@ class Trials:
         # Loaded columns hold no tie to a file, so they can travel. Only a user's pipeline reads the frame.
         loaded = {name: Stored(stored.load()) for name, stored in table.stored.items()}
         table = replace(table, stored=loaded, path=None, frame=table.frame if learners else None)
-        return cls(table, frozenset(hidden), shift, settings, sizes, n_target, _secondary(job))
+        secondary = job.rule.secondary([goal.constraint for goal in job.goals])
+        return cls(table, frozenset(hidden), shift, settings, sizes, n_target, secondary)
 
     def __call__(self, draws: Sequence[int]) -> list[Outcome]:
         import joblib
@@ -108,20 +110,20 @@ class Trials:
         return run(source, replace(target, stored=shown), settings, lambda stage: None)
 
     def _outcome(
-        self, blank: Outcome, certificate: Certificate, target: Table, settings: Settings
+        self, outcome: Outcome, certificate: Certificate, target: Table, settings: Settings
     ) -> Outcome:
         if certificate.refusal:
-            return replace(blank, refusal=certificate.refusal.kind)
-        chosen, custom = dict(certificate.chosen), isinstance(certificate.rule, Custom)
+            return replace(outcome, refusal=certificate.refusal.kind)
+        chosen, grid = dict(certificate.chosen), certificate.rule.fixed_grid(None)
+        points = certificate.candidates if grid is None else grid.tolist()
         places = {
             risk.group: chosen[risk.group if settings.per_group else None] for risk in certificate.risks
         }
         claims = tuple(
-            (None if group is None else canonical(group), at if custom else certificate.candidates[at])
-            for group, at in places.items()
+            (None if group is None else canonical(group), points[at]) for group, at in places.items()
         )
         secondary = _measure(self.secondary, certificate, target, settings)
-        return replace(blank, threshold=certificate.threshold, claims=claims, secondary=secondary)
+        return replace(outcome, threshold=certificate.threshold, claims=claims, secondary=secondary)
 
 
 def _tabulated(job: Job, loss: Loss, constraint: Constraint) -> Loss:
@@ -144,26 +146,17 @@ def _with_losses(settings: Settings, change: Callable[[Loss], Loss]) -> Settings
     return replace(settings, at_most=at_most, at_least=at_least)
 
 
-def _secondary(job: Job) -> str:
-    """What a safer threshold costs. For flags, it is the error that the constraints push up."""
-    if job.rule.kind != "flag":
-        return job.rule.price
-    return "fpr" if all(goal.constraint.risk.safe == "low" for goal in job.goals) else "fnr"
-
-
 def _measure(name: str, certificate: Certificate, target: Table, settings: Settings) -> float | None:
-    """The secondary measure on a draw's target rows, with their labels shown again."""
-    rule = certificate.rule
-    if isinstance(rule, Custom):
-        return float(np.mean([rule.costs[at] for _, at in certificate.chosen]))
-    decisions = certificate.predict(target)
-    if rule.kind == "flag":
-        positive = rule.read(target, Labels(settings.label, settings.positive, strict=False)).truth
-        values = ~decisions[positive] if name == "fnr" else decisions[~positive]
-    elif rule.kind == "interval":
-        values = np.maximum(decisions[:, 1] - decisions[:, 0], 0)
-    else:
-        values = (
-            decisions.sum(axis=1) if decisions.ndim == 2 else np.array([d is not None for d in decisions])
-        )
+    """The secondary measure on a draw's target rows in the certified groups, with their labels shown."""
+    if not certificate.rule.numeric:
+        costs = np.array(certificate.prices[0].values)
+        return float(np.mean([costs[at] for _, at in certificate.chosen]))
+    if certificate.by not in (None, certificate.provenance.label):
+        groups = target.categories(str(certificate.by))
+        known = np.isin(groups.levels, [canonical(risk.group) for risk in certificate.risks])
+        if not known.any():
+            return None
+        target = target.take(known[groups.codes])
+    labels = Labels(settings.label, settings.positive, strict=False)
+    values = certificate.rule.measure(name, certificate.predict(target, check_scale=False), target, labels)
     return float(values.mean()) if len(values) else None
