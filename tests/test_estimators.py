@@ -316,3 +316,11 @@ def test_a_pipeline_must_transform_the_target_too():
             Pipeline(steps).fit(2 * X + 1, y, X_target=2 * target + 1)
         piped = Pipeline(steps, transform_input=["X_target"]).fit(2 * X + 1, y, X_target=2 * target + 1)
     assert piped[-1].certificate_ == by_hand.certificate_
+
+
+def test_a_threshold_on_another_scale_is_not_exported():
+    model, (X, y) = LogisticRegression().fit(*draw(0)), draw(1)
+    scores = {"auto": 100 * model.predict_proba(X)[:, 1], "predict_proba": model.decision_function(X)}
+    for method, score in scores.items():
+        with pytest.raises(InputError, match="not probabilities"):
+            to_sklearn(shiftcert.certify({"score": score, "label": y}, **FPR), model, response_method=method)

@@ -93,9 +93,10 @@ def test_the_sources_own_rows_are_an_error(id, tmp_path):
             monitor(cert, batch, id=id)
 
 
-def test_a_coarse_source_is_known_when_it_comes_whole():
+@pytest.mark.parametrize(("levels", "rows"), [(10, 2000), (3000, 1000)])
+def test_a_coarse_source_is_known_when_nothing_else_comes_with_it(levels, rows):
     with pytest.raises(InputError, match="a source row's scores and label"):
-        monitor(certified(10), draw(0, 2000, 10)[::-1])
+        monitor(certified(levels), draw(0, 2000, levels)[::-1][:rows])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

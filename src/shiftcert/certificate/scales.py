@@ -70,6 +70,14 @@ class Reference:
         """How far each value lies outside the certified range."""
         return np.maximum(np.maximum(self.quantiles.min() - values, values - self.quantiles.max()), 0)
 
+    def gap_to_zero(self) -> float | None:
+        """How near the scores come to 0, if they stop there, as percentages and log-probabilities do."""
+        ordered = np.sort(self.quantiles * (-1 if self.quantiles.max() <= 0 else 1))
+        gap = float(ordered[:, 1].min())
+        return (
+            gap if self.rows >= 5 * FEWEST and ordered.min() >= 0 and gap < 0.02 * np.ptp(ordered) else None
+        )
+
     def has_both_tails(self, values: Floats) -> bool:
         """But for its tails, one class alone may look like the mirror image of the whole population."""
         tail = max(0.01, 4 / len(values))
@@ -99,12 +107,9 @@ def is_far(top: Floats, reference: Reference, widths: float) -> bool:
 
 
 def cross_zero(top: Floats, reference: Reference) -> bool:
-    """Whether the certified scores stop at 0, as percentages and log-probabilities do, and these do not."""
-    sign = -1 if reference.quantiles.max() <= 0 else 1
-    ordered = np.sort(sign * reference.quantiles)
-    gap = float(ordered[:, 1].min())
-    stop = reference.rows >= 5 * FEWEST and ordered.min() >= 0 and gap < 0.02 * np.ptp(ordered)
-    return bool(stop and np.mean(sign * top < -max(2 * gap, 0.01)) > 0.1)
+    """Whether the certified scores stop at 0, and these do not."""
+    gap, sign = reference.gap_to_zero(), -1 if reference.quantiles.max() <= 0 else 1
+    return gap is not None and bool(np.mean(sign * top < -max(2 * gap, 0.01)) > 0.1)
 
 
 def is_confined(scores: Floats, reference: Reference, low: float, high: float) -> bool:

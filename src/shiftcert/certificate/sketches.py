@@ -16,6 +16,8 @@ KEPT, ROWS, COLUMNS = 128, 50_000, 4
 """The hashes that are kept, and the rows and the score columns that they are chosen from."""
 SHIFT_ALLOWANCE = 10
 """By how much a shift may raise the chance that a fresh row equals one of the source's."""
+CHANCE = 1e-6
+"""Anything less likely is not put down to chance."""
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -60,7 +62,13 @@ def sketch_source(rule: Rule, source: Table, label: str) -> SourceSketch:
     # Good–Turing: a fresh row equals a row that was seen once with the chance 2·(rows seen twice)/(all rows).
     chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(sample) * len(kept) / max(len(single), 1)
     whole = len(sample) == len(source) and len(distinct) >= 8 and len(source) >= 100
-    return SourceSketch(kept.astype("<u8").tobytes().hex(), chance, _total(hashes) if whole else None)
+    return SourceSketch(
+        hashes=kept.astype("<u8").tobytes().hex(),
+        chance=chance,
+        total=_total(hashes) if whole else None,
+        lowest=distinct[: 2 * KEPT * whole].astype("<u8").tobytes().hex(),
+        novel=len(single) / len(sample),
+    )
 
 
 def _total(hashes: Hashes) -> str:
@@ -71,10 +79,18 @@ def source_rows_in(sketch: SourceSketch, source_rows: int, rule: Rule, table: Ta
     """About how many of the table's rows are the source's own. 0 unless chance cannot explain them."""
     from scipy.special import pdtrc
 
-    hashes, kept = _scored_rows(rule, table, label), np.frombuffer(bytes.fromhex(sketch.hashes), dtype="<u8")
+    hashes = _scored_rows(rule, table, label)
+    kept, lowest = (
+        np.frombuffer(bytes.fromhex(each), dtype="<u8") for each in (sketch.hashes, sketch.lowest)
+    )
     if _total(hashes) == sketch.total:
         return len(table)
-    hits = int(np.isin(kept, hashes).sum())
-    if hits == 0 or pdtrc(hits - 1, SHIFT_ALLOWANCE * sketch.chance * len(table)) > 1e-6:
+    hits, expected = int(np.isin(kept, hashes).sum()), sketch.chance * len(table)
+    if hits > expected and len(lowest):
+        # Where scores often recur, the source's rows still show in that none of them is new.
+        low = np.unique(hashes[hashes <= lowest[-1]])
+        if np.isin(low, lowest).all() and (1 - sketch.novel / 2) ** len(low) < CHANCE:
+            return len(table)
+    if hits == 0 or pdtrc(hits - 1, SHIFT_ALLOWANCE * expected) > CHANCE:
         return 0
     return min(round(hits / len(kept) * source_rows), len(table))

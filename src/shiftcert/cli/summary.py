@@ -106,6 +106,7 @@ def _rows(cert: Certificate) -> Iterator[Fact]:
     if cert.shift is not None:
         worth = f"{cert.effective_sample_size:,.0f}"
         yield "Effective sample size", f"{worth}: the source is worth that many labelled target rows."
+    if cert.shift is not None and target is not None:
         yield (
             "Not covered",
             f"{percent(cert.uncovered_share)} of the target lies where the source has no rows.",

@@ -13,6 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from shiftcert.certificate import Certificate, load
+from shiftcert.certificate.scales import Reference
 from shiftcert.data import as_table, binary_labels
 from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
@@ -121,10 +122,7 @@ def to_sklearn(
         raise InputError(f"Nothing was certified, so there is no threshold to export. {certificate.reason}")
     if not certificate.rule.has_recall or not isinstance(certificate.threshold, float):
         raise InputError("Only a binary rule with one threshold for all rows can be exported. Use predict.")
-    if response_method == "auto":
-        response_method = (
-            "predict_proba" if getattr(certificate.rule, "probabilities", False) else "decision_function"
-        )
+    response_method = _certified_response(certificate, response_method)
     classes = classes_of(model)
     column = _positive_column(classes, certificate.provenance.positive if positive is None else positive)
     return FixedThresholdClassifier(
@@ -134,6 +132,20 @@ def to_sklearn(
         pos_label=classes.tolist()[column],
         response_method=response_method_of(model, response_method),
     )
+
+
+def _certified_response(certificate: Certificate, chosen: str) -> str:
+    """The method whose output is on the certified scale."""
+    if getattr(certificate.rule, "probabilities", False):
+        return "predict_proba" if chosen == "auto" else chosen
+    scale = certificate.scores and certificate.scores.scales[0]
+    one_sided = scale and Reference(np.array(scale.quantiles), scale.rows).gap_to_zero() is not None
+    if chosen == "predict_proba" or (chosen == "auto" and one_sided):
+        raise InputError(
+            "The certified scores were not probabilities. If they are the model's decision_function as it "
+            "comes, set response_method='decision_function'. If not, certify again on the model's own scores."
+        )
+    return "decision_function" if chosen == "auto" else chosen
 
 
 def _positive_column(classes: NDArray[Any], positive: Any) -> int:

@@ -160,6 +160,10 @@ class SourceSketch:
     """The estimated chance that a fresh row has one of those hashes."""
     total: str | None
     """A digest of all the rows, in any order."""
+    lowest: str = ""
+    """The smallest distinct hashes of all the rows, written as `hashes` is."""
+    novel: float = 0.0
+    """The estimated chance that a fresh row is like none of the source's."""
 
 
 @dataclass(frozen=True)

@@ -104,11 +104,14 @@ def backtest(
     _check_count("draws", draws)
     job = _population_job(table, settings)
     rows = job.source.table
+    mass = np.ones(len(rows))
     shift: Tilt | Partition
     if tilt is not None:
-        shift = by_tilt(rows, tilt, STRENGTH if strength is None else strength)
+        shift = by_tilt(rows, tilt, STRENGTH if strength is None else strength, mass)
     else:
-        shift = by_time(rows, time, cut) if time is not None else by_domain(rows, str(domain), target)
+        shift = (
+            by_time(rows, time, cut, mass) if time is not None else by_domain(rows, str(domain), target, mass)
+        )
     if known_weights and isinstance(shift, Tilt):
         rows = rows.with_columns({TRUE_WEIGHT: shift.weights})
         settings = replace(
@@ -181,7 +184,7 @@ def _for_each_method(settings: Settings, methods: Sequence[str] | None) -> list[
 
 
 def _sizes(shift: Tilt | Partition, sizes: Any, n_target: int | None) -> tuple[list[int], int]:
-    sources, targets = (np.inf, np.inf) if isinstance(shift, Tilt) else _sides(shift)
+    sources, targets = (np.inf, np.inf) if isinstance(shift, Tilt) else shift.sides
     if sizes is None:
         largest = int(min(SIZES[-1], max(sources / POOL_RATIO, min(sources / 2, SIZES[0]), 1)))
         sizes = [size for size in SIZES if 2 * size <= largest] + [largest]
@@ -191,10 +194,6 @@ def _sizes(shift: Tilt | Partition, sizes: Any, n_target: int | None) -> tuple[l
         _check_count("sizes", size, sources)
     _check_count("n_target", n_target, targets)
     return sorted(set(map(int, sizes))), int(n_target)
-
-
-def _sides(shift: Partition) -> tuple[int, int]:
-    return int((~shift.in_target).sum()), int(shift.in_target.sum())
 
 
 def _run(
@@ -234,7 +233,7 @@ def _result(job: Job, trials: Trials, records: list[Record]) -> Backtest:
 def _notes(trials: Trials, records: list[Record]) -> tuple[str, ...]:
     notes = []
     if isinstance(trials.shift, Partition):
-        sources, targets = _sides(trials.shift)
+        sources, targets = trials.shift.sides
         if POOL_RATIO * max(trials.sizes) > min(sources, targets):
             notes.append(
                 f"All draws share {sources:,} source rows, and the true risk is that of {targets:,} target "

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert._arrays import Floats, Ints
-from shiftcert.certificate.sketches import Hashes, hash_levels, hash_rows
+from shiftcert.certificate.sketches import CHANCE, Hashes, hash_levels, hash_rows
 from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.jobs.monitor.repeats import Fingerprint, cells, content, own_columns
@@ -22,7 +22,6 @@ KEPT = 512
 REMEMBERED, PERMUTED = 100, 3
 """The latest batches that a new one is compared with: by equal pairs of rows, and by permutation."""
 PERMUTATIONS = 200
-CHANCE = 1e-6
 RUN, LONGEST_RUN = 32, 2000
 """A run of rows that changes this often does not recur by chance, even in sorted files."""
 _ENTRY = np.dtype([("hash", "<u4"), ("count", "<u4")])
