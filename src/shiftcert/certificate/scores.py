@@ -17,7 +17,7 @@ from shiftcert.rules import Rule
 ROWS, CELLS = 10_000, 1_000_000
 """The most that are looked at."""
 ADVICE = "Score all rows with the same model, on the same scale."
-OVERRIDE = "If you are sure that they are, pass check_scale=False (--no-check-scale)."
+OVERRIDE = "Only if you have made sure of that, pass check_scale=False (--no-check-scale)."
 
 
 def profile_scores(rule: Rule, source: Table, target: Table | None, label: str) -> ScoreProfile | None:

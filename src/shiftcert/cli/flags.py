@@ -10,7 +10,7 @@ _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _MENTION = re.compile(
     rf"""
       (?<!\w){_QUOTED}                                                  # A user's text stays as it is.
-    | (?<!\S)\w+(?:=(?:{_QUOTED}|\[.*?\]|\{{.*?\}})?)?
+    | (?<!\S)\w+(?:=(?:{_QUOTED}|\[.*?\]|\{{.*?\}}|False)?)?
       [ ]\((?P<given>--[a-z-]+)(?P<example>[ ][^()]*)?\)                # positive= (--positive)
     | (?<![^\s(])(?P<assigned>{_NAMES})=(?P<value>{_QUOTED}|\d+)?(?=[.,:)]*(?:\s|$))  # method='ltt'
     | (?:(?<!\S)(?=[a-z]+_) | (?<=no[ ]option[ ]) | (?<=meaning[ ]without[ ]))
@@ -26,6 +26,8 @@ def in_shell_terms(message: str) -> str:
 
     >>> in_shell_terms("method='ltt' has no option weight_bins.")
     "--method 'ltt' has no option --weight-bins."
+    >>> in_shell_terms("Pass check_scale=False (--no-check-scale).")
+    'Pass --no-check-scale.'
     """
     return _MENTION.sub(_as_flag, message.replace(" within bounds=", " within --loss-bounds "))
 
@@ -33,6 +35,8 @@ def in_shell_terms(message: str) -> str:
 def _as_flag(mention: re.Match[str]) -> str:
     if given := mention["given"]:
         argument, _, value = mention[0].rpartition(f" ({given}")[0].partition("=")
+        if value == "False" and given == f"--no-{argument.replace('_', '-')}":
+            return given
         if argument.replace("_", "-") != given[2:]:
             return mention[0]
         return given + (mention["example"] or (value and f" {value}"))
