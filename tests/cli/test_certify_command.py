@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 import shiftcert
 from shiftcert.cli.options import CertifyOptions
-from shiftcert.methods import METHODS, P_VALUES
+from shiftcert.methods import METHODS
+from shiftcert.methods.p_values import P_VALUES
 from shiftcert.rules.risks import AT_LEAST, AT_MOST
 from shiftcert.settings import SELECTIONS, Settings
 

@@ -81,7 +81,7 @@ def test_help_loads_nothing_heavy(line, unloaded):
         (f"{PLAIN} --thresholds 0:1:1e12", "LOW:HIGH:COUNT"),
         (f"{PLAIN} --thresholds nan", "--thresholds holds NaN"),
         (f"{PLAIN} --loss score", "--at-most loss=0.1"),
-        (f"{PLAIN} --encoding none", "no encoding 'none'"),
+        (f"{PLAIN} --encoding none", "not 'none' text"),
         ("apply source.csv target.csv --out decided.csv", "not JSON"),
         ("apply cert.json target.csv", "--out"),
         ("demo --seed -1", "--seed is -1"),

@@ -32,6 +32,7 @@ VARIANTS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
     "markers": CLEAN.replace("b,,", "b,N/A,"),
+    "full-width digits": CLEAN.replace("4.956", "４．９５６"),
     "percentages": CLEAN.replace("0.25", "25%"),
 }
 
@@ -90,7 +91,7 @@ LONG = "a,b\n" + "1,2\n" * 5000
         ("\n\n", "a.csv", "empty"),
         ("", "a.jsonl", "empty"),
         ('{"a": 1}\n{"a": \n{"a": 3}\n', "a.jsonl", "Malformed JSON"),
-        ('{"id": 1}\n{"ID": 2}\n', "a.jsonl", "'ID' differs from another only in case"),
+        ('a,"b\n1,x\n2,5"\n3,y\n', "a.csv", "quote.*in the header"),
         (LONG, "a.parquet", "Cannot read"),
         (LONG, "a.xlsx", "workbook"),
     ],

@@ -169,6 +169,13 @@ def test_durations_are_seconds_in_every_format(tmp_path):
         np.testing.assert_array_equal(as_table(data, "source").column("wait"), [90, np.nan, 172800.5, -1])
 
 
+def test_rarer_types_read_as_in_their_frame(tmp_path):
+    months, spans = pd.period_range("2024", periods=4, freq="M"), pd.interval_range(0, 4)
+    frame = FRAME.assign(month=months, span=spans, at=dt.time(9, 30), text=list("abcd"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert_same(tmp_path / "a.parquet", as_table(frame, "source", max_rows=3), max_rows=3)
+
+
 @pytest.mark.parametrize("container", [dict, pd.DataFrame])
 def test_arrays_in_the_other_byte_order(container):
     arrays = {kind: np.arange(4).astype(kind) for kind in ("f4", "f8", "i2", "M8[s]", "m8[s]")}

@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 from shiftcert.data.categories import Text, as_text
 
+Block = tuple[pa.Table, list[str]]  # some rows, and each one's own text if it has any
+UNREAD = pa.struct({"nested JSON": pa.null()})  # stands in for values that no job reads
+
 
 def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
     """All columns of these schemas. One whose types have no common type becomes text."""
@@ -33,17 +36,37 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table under `schema`, with gaps for the columns that it lacks. A cast that loses digits fails."""
     if table.schema == schema:
         return table.replace_schema_metadata(schema.metadata)
-    have = dict(zip(table.column_names, table.columns, strict=True))
-    columns = [have[f.name].cast(f.type) if f.name in have else pa.nulls(len(table), f.type) for f in schema]
+    have = set(table.column_names) - {field.name for field in schema if field.type == UNREAD}
+    columns = [table[f.name].cast(f.type) if f.name in have else pa.nulls(len(table), f.type) for f in schema]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def arrow_values(column: pa.ChunkedArray, decimal_marks: str = "") -> NDArray[Any] | Text:
-    """Numbers and times as an array, and all else as text."""
+def concat(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = common_schema([table.schema for table in tables])
+    return pa.concat_tables(conform(table, schema) for table in tables)
+
+
+def take(table: pa.Table, rows: NDArray[Any]) -> pa.Table:
+    """Arrow cannot take from its view types."""
+    fields = [f.with_type(pa.large_string()) if f.type == pa.string_view() else f for f in table.schema]
+    fields = [f.with_type(UNREAD) if "_view" in str(f.type) else f for f in fields]
+    table = conform(table, pa.schema(fields, table.schema.metadata))
+    return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype("i8"))]))
+
+
+def is_pandas_type(kind: pa.DataType) -> bool:
+    """Periods and intervals, which only pandas can put into words."""
+    return getattr(kind, "extension_name", "").startswith("pandas.")
+
+
+def arrow_values(column: pa.ChunkedArray, decimal_marks: str | None = None) -> NDArray[Any] | Text:
+    """Numbers and times as an array, and all else as text. With `decimal_marks`, numerals are numbers."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return arrow_values(column.cast(kind.value_type), decimal_marks)
-    if pa.types.is_nested(kind):
+    if is_pandas_type(kind):
+        return as_text(column.to_pandas().to_numpy(object))
+    if pa.types.is_nested(getattr(kind, "storage_type", kind)):
         return np.broadcast_to(np.fromiter([[]], object), len(column))  # `Column` refuses lists when read.
     if pa.types.is_floating(kind):
         return _array(column, f"f{kind.byte_width}", np.nan)
@@ -59,26 +82,30 @@ def arrow_values(column: pa.ChunkedArray, decimal_marks: str = "") -> NDArray[An
         text = column if kind == pa.string() else column.cast(pa.large_string())
     except pa.ArrowException:
         return as_text(np.fromiter(column.to_pylist(), object))
-    with suppress(pa.ArrowInvalid):
-        _numerals(text[:100], decimal_marks)  # A cast that fails is slow.
+    if pa.types.is_time(kind):  # As Python writes a time of day.
+        text = pc.replace_substring_regex(text, r"\.0+$", "")
+    # A cast that fails is slow, so a few rows go first.
+    if decimal_marks is not None and _numerals(text[:100], decimal_marks) is not None:
         numbers = _numerals(text, decimal_marks)
         # Floats would round long ids, and "NA" alone may be a name.
-        if np.fmax.reduce(np.abs(numbers), initial=np.nan) < 2**53:
+        if numbers is not None and np.fmax.reduce(np.abs(numbers), initial=np.nan) < 2**53:
             return numbers
     encoded = text.dictionary_encode(null_encoding="encode").combine_chunks()
     codes = _array(pa.chunked_array([encoded.indices]), "i4", 0)
     return Text(codes, [value or "" for value in encoded.dictionary.to_pylist()])
 
 
-def _numerals(text: pa.ChunkedArray, decimal_marks: str) -> NDArray[Any]:
-    """Plain numerals, read exactly. All else raises, and is left to `parsing`."""
+def _numerals(text: pa.ChunkedArray, decimal_marks: str) -> NDArray[Any] | None:
+    """Plain numerals, read exactly. All else is left to `parsing`."""
     if "," in decimal_marks:
         text = pc.replace_substring(text, ".", "?")
     if decimal_marks == ",":
         text = pc.replace_substring(text, ",", ".")
     with suppress(pa.ArrowInvalid):
         return _array(text.cast(pa.float64()), "f8", np.nan)
-    return _array(pc.replace_substring(text, "NA", "nan").cast(pa.float64()), "f8", np.nan)
+    with suppress(pa.ArrowInvalid):
+        return _array(pc.replace_substring(text, "NA", "nan").cast(pa.float64()), "f8", np.nan)
+    return None
 
 
 def _array(column: pa.ChunkedArray, dtype: str, gap: object) -> NDArray[Any]:

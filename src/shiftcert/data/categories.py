@@ -46,11 +46,7 @@ class Categories:
 
     codes: Ints
     levels: tuple[str, ...]
-    spellings: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not self.spellings:
-            object.__setattr__(self, "spellings", self.levels)
+    spellings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -73,10 +69,6 @@ class Text:
         return Categories(
             recode(self.codes, forms, levels), levels, tuple(spelling[level] for level in levels)
         )
-
-    def to_numpy(self) -> NDArray[np.object_]:
-        """One string a row, and None for an empty cell."""
-        return np.array([value.strip() or None for value in self.values], dtype=object)[self.codes]
 
 
 def recode(codes: Ints, old: Sequence[str], new: Sequence[str]) -> Ints:

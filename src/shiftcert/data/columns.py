@@ -21,7 +21,7 @@ _DECIMAL_COMMA = re.compile(r"^(\s*[+-]?\d+),(\d+\s*)$")
 
 @dataclass(frozen=True)
 class Stored:
-    """Values, or a function that fetches them, and the row selections that are still to be applied."""
+    """Values, and the row selections that are still to be applied."""
 
     data: Any
     selections: tuple[Ints, ...] = ()
@@ -31,9 +31,7 @@ class Stored:
         return replace(self, selections=(*self.selections, rows))
 
     def load(self) -> Any:
-        data = self.data() if callable(self.data) else self.data
-        if self.position is not None:
-            data = data[:, self.position]
+        data = self.data if self.position is None else self.data[:, self.position]
         for rows in self.selections:
             data = data[rows]
         return data
@@ -76,7 +74,8 @@ class Column:
             if distinct is None:
                 distinct = parse_dates(text.values)
         except UnreadableError as error:
-            self.refuse(int(np.argmax(text.codes == error.index)), f"which is ambiguous: {error}")
+            index, reason = error.args
+            self.refuse(int(np.argmax(text.codes == index)), f"which is ambiguous: {reason}")
         return text if distinct is None else distinct[text.codes]
 
     @property
@@ -118,7 +117,9 @@ class Column:
     def to_numpy(self) -> NDArray[Any]:
         """The column as an array of numbers or times if it can be read so, and else of strings."""
         typed = self._typed_if_clear()
-        return typed.to_numpy() if isinstance(typed, Text) else typed
+        if isinstance(typed, Text):
+            return np.array([value.strip() or None for value in typed.values], dtype=object)[typed.codes]
+        return typed
 
     def _typed_if_clear(self) -> NDArray[Any] | Text:
         try:

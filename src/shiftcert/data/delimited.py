@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from shiftcert.data.arrow import Block
 from shiftcert.data.categories import canonical, listing
 from shiftcert.data.parsing import decimal_marks, number
 
@@ -43,7 +44,7 @@ def find_layout(text: TextIO, separator: str | None, decimal: str | None) -> Lay
     }
     shares = {s: _usual_length(rows)[1] for s, rows in splits.items()}
     separator, *rivals = (s for s in shares if shares[s] == max(shares.values()))
-    if rivals and shares[separator]:
+    if rivals and shares[separator] == 1:
         raise ValueError(
             f"Both {separator!r} and {rivals[0]!r} split it into columns. "
             "Name the right one with separator= (--separator)"
@@ -60,6 +61,8 @@ def find_layout(text: TextIO, separator: str | None, decimal: str | None) -> Lay
     if separator == "," and "." in marks:  # Here "1,2" is a list, and `decimal` may mean another file.
         decimal = ".," if decimal == "," else "."
     header = next(islice(reader := csv.reader(lines, delimiter=separator), start, None))
+    if len(header) > 1 and _joins_rows(written[start : reader.line_num], header, separator):
+        raise ValueError('A quote (") in the header is unclosed, and joins it to rows. Quote the whole name')
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     header = rows[start] if spaced and '"' in "".join(header) else header
     return Layout(separator, "".join(written[: reader.line_num]), header, decimal or marks, spaced)
@@ -87,17 +90,17 @@ def _is_data(row: Sequence[str]) -> bool:
     return all(number(cell) is not None or number(cell, ",") is not None for cell in row)
 
 
-def read_rows(text: TextIO, layout: Layout) -> Iterator[tuple[pa.Table, list[str]]]:
+def read_rows(text: TextIO, layout: Layout) -> Iterator[Block]:
     """Blocks of rows, each as a table of text and as the rows were written. Blank rows are left out."""
-    last: list[str] = []
+    table = pa.table({})
     for table, records in _blocks(text, layout):
-        last = [column[-1].as_py() or "" for column in table.columns] if records else last
         yield table, records
+    last = [column[-1].as_py() or "" for column in table.columns]
     if any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
         _refuse_totals(text, layout, last)
 
 
-def _blocks(text: TextIO, layout: Layout) -> Iterator[tuple[pa.Table, list[str]]]:
+def _blocks(text: TextIO, layout: Layout) -> Iterator[Block]:
     text.seek(0)
     text.read(len(layout.head))
     done = len(io.StringIO(layout.head, newline="").readlines())
@@ -111,7 +114,8 @@ def _blocks(text: TextIO, layout: Layout) -> Iterator[tuple[pa.Table, list[str]]
             columns = ([row[j] or None for row, _ in checked] for j in range(len(layout.header)))
             table = pa.table([pa.array(cells, pa.string()) for cells in columns], layout.header)
         done += len(lines)
-        yield table, records
+        if records:
+            yield table, records
 
 
 def _split(lines: list[str], records: list[str], layout: Layout) -> pa.Table | None:
@@ -153,7 +157,7 @@ def _checked(lines: list[str], text: TextIO, layout: Layout, done: int) -> Itera
         try:
             row = next(reader)
             own, start = lines[start : reader.line_num], reader.line_num
-            if len(own) > 1 and all(_is_like(each.split(separator), row) for each in own if each.strip()):
+            if _joins_rows(own, row, separator):
                 raise csv.Error(f"it joins {len(own)} lines that each look like a row")
         except csv.Error as error:
             raise ValueError(
@@ -169,10 +173,13 @@ def _checked(lines: list[str], text: TextIO, layout: Layout, done: int) -> Itera
         yield [*row, *[""] * (width - len(row))], record.rsplit(separator, max(len(row) - width, 0))[0]
 
 
-def _is_like(cells: list[str], row: list[str]) -> bool:
-    """As many cells as the row, and numbers wherever it has them."""
-    pairs = zip(cells, row, strict=False)
-    return len(cells) == len(row) and all(_is_data([a]) for a, b in pairs if b.strip() and _is_data([b]))
+def _joins_rows(lines: list[str], row: list[str], separator: str) -> bool:
+    """Whether each of a row's several lines has as many cells as the row, and a number where it has some."""
+    if len(lines) == 1:
+        return False
+    numeric = [j for j, cell in enumerate(row) if cell.strip() and _is_data([cell])]
+    splits = [line.split(separator) for line in lines if line.strip()]
+    return all(len(s) == len(row) and (not numeric or any(_is_data([s[j]]) for j in numeric)) for s in splits)
 
 
 def _refuse_totals(text: TextIO, layout: Layout, last: list[str]) -> None:

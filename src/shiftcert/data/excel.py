@@ -30,15 +30,12 @@ def sheet_as_csv(path: Path, decimal: str | None) -> tuple[io.StringIO, str]:
         )
     (rows,) = tables.values()
     # Where numerals kept as text have decimal commas, number cells get them too, so one reading fits all.
-    mark = decimal or decimal_marks(map(_text_without_words, zip(*rows[:300], strict=True)))
+    texts = ([cell for cell in cells if isinstance(cell, str)] for cells in zip(*rows[:300], strict=True))
+    mark = decimal or decimal_marks([c for c in cells if not any(map(str.isalpha, c))] for cells in texts)
     text = io.StringIO(newline="")
     csv.writer(text).writerows([_cell(value, "," if mark == "," else ".") for value in row] for row in rows)
     text.seek(0)
     return text, mark
-
-
-def _text_without_words(cells: tuple[object, ...]) -> list[str]:
-    return [cell for cell in cells if isinstance(cell, str) and not any(map(str.isalpha, cell))]
 
 
 def _cell(value: object, mark: str) -> object:

@@ -1,5 +1,6 @@
 """Columns of pandas, Polars and Arrow tables, through Narwhals."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -7,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert.data.categories import Text, as_text, cell_text
+from shiftcert.data.columns import Stored
+from shiftcert.data.names import clean_names
+from shiftcert.data.table import Table
 from shiftcert.errors import InputError
 
 
-def eager_frame(data: Any, role: str) -> nw.DataFrame[Any]:
+def frame_table(data: Any, role: str) -> Table:
     """Wrap a dataframe, and collect it if it is lazy."""
     if nw.dependencies.is_pandas_dataframe(data):  # Pandas cannot pick rows in another machine's byte order.
         swapped = {
@@ -28,7 +32,13 @@ def eager_frame(data: Any, role: str) -> nw.DataFrame[Any]:
             f"The {role} table has type {type(data).__name__}. "
             'Give a pandas, Polars or Arrow table, a path, or a dict of arrays such as {"score": scores}.'
         )
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    stored = dict(zip(clean_names(frame.columns, role), map(Stored, frame.iter_columns()), strict=True))
+    metadata = frame.to_native().schema.pandas_metadata if frame.implementation.is_pyarrow() else None
+    table = Table(role, stored, range(1, len(frame) + 1), len(frame)).with_indexes(metadata)
+    if table.indexes:  # They go last, so that a column has the same position in `names` and in the frame.
+        frame = frame[:, [list(stored).index(name) for name in (*table.names, *table.indexes)]]
+    return replace(table, frame=Stored(frame))
 
 
 def series_values(series: nw.Series[Any]) -> NDArray[Any] | Text:
@@ -46,4 +56,5 @@ def series_values(series: nw.Series[Any]) -> NDArray[Any] | Text:
         return as_text(np.fromiter(series.to_list(), object))
     from shiftcert.data.arrow import arrow_values
 
+    series = series.cast(nw.String) if dtype.is_integer() else series  # Arrow lacks Polars' widest ones.
     return arrow_values(series.to_frame().to_arrow().column(0))

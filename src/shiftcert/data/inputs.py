@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from shiftcert.data.columns import Stored
-from shiftcert.data.names import clean_names
 from shiftcert.data.table import Table, sample_rows, store_arrays
 from shiftcert.errors import InputError
 
@@ -33,28 +31,16 @@ def as_table(
     if isinstance(data, str | os.PathLike):
         from shiftcert.data.sources import Source
 
-        table = Source(data, role, encoding, separator, decimal).read(max_rows, seed)
+        table = Source(Path(data), role, encoding, separator, decimal).read(max_rows, seed)
     elif isinstance(data, Mapping):
         stored, length = store_arrays(data, role)
         table = Table(role, stored, range(1, length + 1), length).with_indexes()
     else:
-        table = _from_frame(data, role)
+        from shiftcert.data.frames import frame_table
+
+        table = frame_table(data, role)
     if not len(table) or not table.stored:
         where = f" ({table.path})" if table.path else ""
         raise InputError(f"The {role} table{where} is empty: it has no rows.")
     rows = sample_rows(len(table), max_rows, seed)
     return table if rows is None else table.take(rows)
-
-
-def _from_frame(data: Any, role: str) -> Table:
-    from shiftcert.data.frames import eager_frame
-
-    frame = eager_frame(data, role)
-    stored = dict(zip(clean_names(frame.columns, role), map(Stored, frame.iter_columns()), strict=True))
-    table = Table(role, stored, range(1, len(frame) + 1), len(frame))
-    table = table.with_indexes(
-        frame.to_native().schema.pandas_metadata if frame.implementation.is_pyarrow() else None
-    )
-    if table.indexes:  # They go last, so that a column has the same position in `names` and in the frame.
-        frame = frame[:, [list(stored).index(name) for name in (*table.names, *table.indexes)]]
-    return replace(table, frame=Stored(frame))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shiftcert._arrays import Bools
-from shiftcert.data.categories import Categories, canonical, listing
+from shiftcert.data.categories import MISSING, Categories, canonical, listing
 from shiftcert.data.table import Table
 from shiftcert.errors import InputError
 
@@ -22,7 +22,7 @@ def binary_labels(table: Table, column: str, positive: object = None, *, strict:
         ones = raw == 1
         if any(np.count_nonzero(ones) + np.count_nonzero(raw == no) == len(raw) for no in (0, -1)):
             return ones
-    labels = _labels(table, column)
+    labels = table.categories(column, MISSING)
     wanted = _positives(labels, positive, f"Column {column!r} of the {table.role} table", strict)
     return np.array([level in wanted for level in labels.levels])[labels.codes]
 
@@ -31,14 +31,6 @@ def positive_label(table: Table, column: str, positive: object = None) -> str | 
     """The `positive` that reads later batches as this table is read: None if the usual meanings hold."""
     binary_labels(table, column, positive)
     return None if positive is None else canonical(positive)
-
-
-def _labels(table: Table, column: str) -> Categories:
-    reader = table.reader(column)
-    labels = reader.categories()
-    if (gaps := labels.codes < 0).any():
-        reader.refuse_gap(int(np.argmax(gaps)))
-    return labels
 
 
 def _positives(labels: Categories, positive: object, where: str, strict: bool) -> frozenset[str]:

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from shiftcert.data.arrow import UNREAD, Block
+
 BLOCK_CHARS = 2**22
 _BETWEEN = re.compile(r"[\s,]*")
 _AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=tuple)
 
 
-def read_objects(text: TextIO) -> Iterator[tuple[pa.Table, list[str]]]:
+def read_objects(text: TextIO) -> Iterator[Block]:
     """Blocks of rows, each as a table and as the objects' own text."""
     first, done = text.readline(BLOCK_CHARS).strip(), 0
     text.seek(0)
@@ -23,7 +25,8 @@ def read_objects(text: TextIO) -> Iterator[tuple[pa.Table, list[str]]]:
         [*filter(None, map(str.strip, block))] for block in iter(lambda: text.readlines(BLOCK_CHARS), [])
     )
     for records in lines if first.startswith("{") and first.endswith("}") else _cut(text):
-        yield _typed(records) or _as_text(records, done), records
+        if records:
+            yield _typed(records) or _as_text(records, done), records
         done += len(records)
 
 
@@ -37,8 +40,7 @@ def _cut(text: TextIO) -> Iterator[list[str]]:
             while (between := _BETWEEN.match(rest, end)) and rest.startswith("{", between.end()):
                 end = _AS_WRITTEN.raw_decode(rest, between.end())[1]
                 records.append(re.sub(r"[\r\n][ \t]*", "", rest[between.end() : end]))
-        if records:
-            yield records
+        yield records
         if not more and rest[end:].strip() != closing:
             raise ValueError(f"Malformed JSON, cut short or not an object, at {rest[end : end + 60]!r}")
         if not more:
@@ -79,5 +81,5 @@ def _as_text(records: list[str], done: int) -> pa.Table:
 
 def _column(values: list[Any]) -> pa.Array:
     if not {list, tuple}.isdisjoint(map(type, values)):
-        return pa.nulls(len(values), pa.list_(pa.null()))
+        return pa.nulls(len(values), UNREAD)
     return pa.array([None if v is None else str(v).encode(errors="replace") for v in values], pa.string())

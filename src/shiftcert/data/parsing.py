@@ -15,15 +15,12 @@ from shiftcert.data.categories import MISSING
 GAPS = MISSING | {"none", "-", "--", "–", "—", "?", "."}
 
 _SPACERS = " '’\u00a0\u202f\u2009"
+_TO_ASCII = {ord("−"): "-", **{full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)}}
 _CURRENCIES = "$€£¥ \u00a0"
 
 
 class UnreadableError(Exception):
-    """The value at `index` has no single reading, for the given reason."""
-
-    def __init__(self, index: int, reason: str) -> None:
-        super().__init__(reason)
-        self.index = index
+    """A value has no single reading. The arguments are its index and the reason."""
 
 
 def is_gap(value: str) -> bool:
@@ -41,7 +38,7 @@ _TO_PLAIN = {".": str.maketrans("", "", "," + _SPACERS), ",": str.maketrans(",",
 
 def number(value: str, mark: str = ".") -> float | None:
     """The value of a numeral with this decimal mark: NaN for a gap, None for other text."""
-    text = value.strip().replace("−", "-")
+    text = value.strip() if value.isascii() else value.strip().translate(_TO_ASCII)
     if _NUMERAL[mark].fullmatch(text):
         return float(text.translate(_TO_PLAIN[mark]))
     if is_gap(text):
@@ -66,12 +63,8 @@ def _read_all(values: Iterable[str], mark: str) -> list[float] | None:
 
 def decimal_marks(columns: Iterable[Sequence[str]]) -> str:
     """The decimal marks that these columns prove to be in use: "", ".", "," or ".,"."""
-    proofs = set()
-    for values in columns:
-        possible = [mark for mark in ".," if _read_all(values, mark) is not None]
-        if len(possible) == 1:
-            proofs.update(possible)
-    return "".join(mark for mark in ".," if mark in proofs)
+    possible = [[mark for mark in ".," if _read_all(values, mark) is not None] for values in columns]
+    return "".join(mark for mark in ".," if [mark] in possible)
 
 
 def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
@@ -79,7 +72,7 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
 
     `marks` are the decimal marks of the rest of the file. They settle a column such as 1,234 and 5,678.
     """
-    joined = "".join(values)
+    joined = "".join(values).replace("，", ",").replace("．", ".")
     point = _read_all(values, ".")
     if "," not in joined and ("." not in joined or "," not in marks):
         return None if point is None else np.array(point)

@@ -2,8 +2,11 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
@@ -51,6 +54,16 @@ def list_files(path: Path, role: str) -> list[Path]:
             "Save all the rows in one format, or narrow the pattern if the other files hold none of them."
         )
     return files
+
+
+def partition_keys(file: Path, path: Path) -> dict[str, str | int | None]:
+    """Folders such as country=FR hold a column if they lie below the given folder, or in a glob's pattern."""
+    fixed = path.parts if path.exists() else list(takewhile(lambda p: not glob.has_magic(p), path.parts))
+    keys: dict[str, str | int | None] = {}
+    for name, _, value in (part.partition("=") for part in file.parts[len(fixed) : -1] if "=" in part):
+        text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        keys[unquote(name)] = int(value) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else text
+    return keys
 
 
 def _below(folder: Path) -> Iterator[Path]:

@@ -160,10 +160,10 @@ class Table:
             return None
         return replace(parts[0], position=None).load()
 
-    def categories(self, name: str) -> Categories:
+    def categories(self, name: str, missing: frozenset[str] = MISSING - {"na"}) -> Categories:
         """A column of any type that must hold a value in every row. Among names, "NA" is a name."""
         column = self.reader(name)
-        found = column.categories(MISSING - {"na"})
+        found = column.categories(missing)
         if (gaps := found.codes < 0).any():
             column.refuse_gap(int(np.argmax(gaps)))
         return found

@@ -12,7 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shiftcert.data import Table, atomic_write
-from shiftcert.data.sources import Block, Source
+from shiftcert.data.arrow import Block
+from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
 from shiftcert.jobs.apply.batches import read_batches
 from shiftcert.jobs.apply.writers import writer_for
@@ -39,7 +40,7 @@ def append_columns(
         if (ready := next(batches, None)) is None:
             raise InputError(f"The rows table ({source.path}) is empty: it has no rows.")
         for block in source.blocks():
-            count = len(block.table)
+            count = len(block[0])
             while len(ready) < count:
                 if (batch := next(batches, None)) is None:
                     raise changed

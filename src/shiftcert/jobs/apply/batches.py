@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 
 from shiftcert.data import Table
-from shiftcert.data.arrow import arrow_values
+from shiftcert.data.arrow import arrow_values, concat
 from shiftcert.data.columns import Stored
 from shiftcert.data.names import clean_names, name_key
 from shiftcert.data.sources import Source
@@ -37,8 +37,8 @@ def read_batches(source: Source, needed: Collection[str]) -> Iterator[Table]:
         held.append(table.select([j for j, own in enumerate(read) if own]))
         count += len(table)
         while count >= 2 * size:
-            rows = source.join(held)
+            rows = concat(held)
             yield batch(rows.slice(0, size))
             held, done, count = [rows.slice(size)], done + size, count - size
     if count:
-        yield batch(source.join(held))
+        yield batch(concat(held))

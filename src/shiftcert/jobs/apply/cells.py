@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shiftcert.data.arrow import is_pandas_type
 from shiftcert.data.categories import cell_text
 
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
@@ -49,6 +50,11 @@ def texts(column: pa.ChunkedArray) -> list[str | None]:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return texts(column.cast(kind.value_type))
+    if is_pandas_type(kind):
+        return [
+            str(v) if valid else None
+            for v, valid in zip(column.to_pandas(), column.is_valid().to_pylist(), strict=True)
+        ]
     if not pa.types.is_duration(kind) and "binary" not in str(getattr(kind, "storage_type", kind)):
         with suppress(pa.ArrowException):
             text = column.cast(pa.large_string())

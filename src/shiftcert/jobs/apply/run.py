@@ -60,7 +60,7 @@ def apply(
     from shiftcert.jobs.apply.appending import append_columns
 
     return append_columns(
-        Source(rows, "rows", encoding, separator, decimal),
+        Source(Path(rows), "rows", encoding, separator, decimal),
         Path(os.path.expanduser(out)),
         [*cert.rule.columns, *([cert.by] if cert.by else [])],
         lambda batch: _new_columns(cert, batch, prefix),

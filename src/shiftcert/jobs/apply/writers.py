@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from shiftcert.data.arrow import Block
 from shiftcert.data.names import clean_names
 from shiftcert.data.paths import suffix_of
-from shiftcert.data.sources import Block, Source
+from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
 from shiftcert.jobs.apply.cells import csv_cells, json_text, json_texts, texts
 from shiftcert.jobs.apply.from_json import json_schema, json_table
@@ -50,7 +51,7 @@ def _tables(source: Source, decided: Decided, *, typed: bool) -> Decided:
     for block, new in decided:
         if source.format == "json":
             schema = schema or json_schema(source, typed)
-            block = Block(json_table(block.records, schema), [])
+            block = json_table(block[1], schema), []
         yield block, new
 
 
@@ -72,9 +73,9 @@ def _write_parquet(source: Source, decided: Decided, path: Path) -> None:
         for (table, _), new in _tables(source, decided, typed=True):
             if source.layouts:
                 table = table.rename_columns(_names(source, table))
-            elif source.format == "parquet" and len(source.parts) == 1:
+            elif len(source.parts) == 1:
                 # The file's own metadata still describes its index, which needs no column.
-                (part,) = source.parts
+                (part,) = source.parts.values()
                 table = table.select(range(len(part.schema) + len(part.keys)))
                 table = table.replace_schema_metadata(part.schema.metadata)
             for field, column in zip(new.schema, new.columns, strict=True):
