@@ -169,6 +169,13 @@ def test_durations_are_seconds_in_every_format(tmp_path):
         np.testing.assert_array_equal(as_table(data, "source").column("wait"), [90, np.nan, 172800.5, -1])
 
 
+def test_groups_are_spelled_as_in_the_frame(tmp_path):
+    assert as_table(write(tmp_path / "a.csv", "shop\n1\n20\n"), "source").categories("shop").spellings == (
+        "1",
+        "20",
+    )
+
+
 def test_rarer_types_read_as_in_their_frame(tmp_path):
     months, spans = pd.period_range("2024", periods=4, freq="M"), pd.interval_range(0, 4)
     frame = FRAME.assign(month=months, span=spans, at=dt.time(9, 30), text=list("abcd"))

@@ -191,14 +191,20 @@ def test_any_csv_comes_back(applied, cells, separator, quoting):
     assert [[row["a"] or "", row["A"] or ""] for row in typed] == cells
 
 
-def test_batches_take_no_notice_of_files(cert, tmp_path, monkeypatch):
+def test_the_scale_is_judged_on_all_rows_however_they_are_cut(tmp_path, monkeypatch):
+    """The middle batch of these sorted logits lies in [0, 1], and no file has rows enough for the check."""
     monkeypatch.setattr(batches, "BATCH_CELLS", 0)
-    for index in range(120):
-        (tmp_path / f"{index}.csv").write_text("score\n" + "0.5\n" * 10)
-    sizes, predict = [], type(cert).predict
-    monkeypatch.setattr(type(cert), "predict", lambda _, rows: sizes.append(len(rows)) or predict(cert, rows))
-    shiftcert.apply(cert, tmp_path / "*.csv", tmp_path / "out.tsv")
-    assert sizes == [500, 700]
+    logits = np.sort(np.random.default_rng(0).normal(0, 2, 6000))
+    cert = shiftcert.certify({"score": logits, "label": logits > 2}, at_most={"fpr": 0.1})
+    for name, scores in (("logits", logits), ("chances", 1 / (1 + np.exp(-logits[::10])))):
+        for index, piece in enumerate(np.array_split(scores, 100)):
+            np.savetxt(tmp_path / f"{name}{index:02}.csv", piece, header="score", comments="")
+    assert shiftcert.apply(cert, tmp_path / "logits*", tmp_path / "out.csv") == 6000
+    assert pd.read_csv(tmp_path / "out.csv")["decision"].tolist() == cert.predict(logits).tolist()
+    with pytest.raises(shiftcert.InputError, match="scale"):
+        shiftcert.apply(cert, tmp_path / "chances*", tmp_path / "other.csv")
+    assert not (tmp_path / "other.csv").exists()
+    assert shiftcert.apply(cert, tmp_path / "chances*", tmp_path / "other.csv", check_scale=False) == 600
 
 
 @pytest.mark.slow

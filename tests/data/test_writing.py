@@ -16,8 +16,9 @@ from shiftcert.jobs.apply import appending, batches
 
 
 def append_columns(path, out, compute, progress=lambda _: None):
+    source = Source(path, "rows", "utf-8", None, None)
     return appending.append_columns(
-        Source(path, "rows", "utf-8", None, None), out, ["score", "i"], compute, progress
+        source, out, batches.read_batches(source, ["score", "i"], len), compute, progress
     )
 
 

@@ -1,6 +1,9 @@
 """`shiftcert apply`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import shiftcert
 from shiftcert.cli import NOT_CERTIFIED, OK
@@ -17,6 +20,7 @@ def command(
     *,
     out: Path,
     prefix: str = "",
+    check_scale: Annotated[bool, Parameter(negative="--no-check-scale")] = True,
     encoding: str = "utf-8",
     separator: str | None = None,
     decimal: str | None = None,
@@ -39,6 +43,8 @@ def command(
         The .csv, .tsv, .parquet or .jsonl file to write.
     prefix
         Put this before the new columns' names, if the rows already have such a column.
+    check_scale
+        Stop if the scores are on another scale than the certified ones.
     encoding
         The encoding of text input. The output is UTF-8.
     separator
@@ -58,6 +64,7 @@ def command(
             rows,
             out,
             prefix=prefix,
+            check_scale=check_scale,
             encoding=encoding,
             separator=separator,
             decimal=decimal,

@@ -85,8 +85,8 @@ def as_text(values: NDArray[Any] | Text) -> Text:
         codes, distinct = _factorise_numbers(values)
         if values.dtype.kind == "M":
             return Text(codes, np.datetime_as_string(distinct, unit="auto").tolist())
-        seconds = values.dtype.kind == "m"
-        return Text(codes, list(map(str, distinct / np.timedelta64(1, "s") if seconds else distinct)))
+        numbers = distinct / np.timedelta64(1, "s") if values.dtype.kind == "m" else distinct
+        return Text(codes, [str(number).removesuffix(".0") for number in numbers])
     cells = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
     position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     codes = np.fromiter(map(position.__getitem__, cells), dtype=np.int32, count=len(cells))

@@ -4,7 +4,7 @@ The file is read twice, side by side: once for the few columns that decide, in l
 the rows that pass through, in small blocks.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,17 @@ from shiftcert.data import Table, atomic_write
 from shiftcert.data.arrow import Block
 from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
-from shiftcert.jobs.apply.batches import read_batches
 from shiftcert.jobs.apply.writers import writer_for
 
 
 def append_columns(
     source: Source,
     out: Path,
-    needed: Collection[str],
+    batches: Iterable[Table],
     compute: Callable[[Table], Mapping[str, NDArray[Any]]],
     progress: Callable[[int], None],
 ) -> int:
-    """Write the rows with the columns that `compute` makes from the `needed` ones, and count them."""
+    """Write the rows with the columns that `compute` makes from their `batches`, and count them."""
     write, done = writer_for(out), 0
     if out.exists() and any(out.samefile(file) for file in source.files):
         raise InputError(
@@ -36,19 +35,19 @@ def append_columns(
 
     def decided() -> Iterator[tuple[Block, pa.Table]]:
         nonlocal done
-        batches = (_as_arrow(compute(batch)) for batch in read_batches(source, needed))
-        if (ready := next(batches, None)) is None:
+        new = (_as_arrow(compute(batch)) for batch in batches)
+        if (ready := next(new, None)) is None:
             raise InputError(f"The rows table ({source.path}) is empty: it has no rows.")
         for block in source.blocks():
             count = len(block[0])
             while len(ready) < count:
-                if (batch := next(batches, None)) is None:
+                if (batch := next(new, None)) is None:
                     raise changed
                 ready = pa.concat_tables([ready, batch])
             yield block, ready.slice(0, count)
             ready, done = ready.slice(count), done + count
             progress(done)
-        if len(ready) or next(batches, None):
+        if len(ready) or next(new, None):
             raise changed
 
     with atomic_write(out) as temporary:

@@ -18,6 +18,7 @@ def apply(
     out: str | os.PathLike[str],
     *,
     prefix: str = "",
+    check_scale: bool = True,
     encoding: str = "utf-8",
     separator: str | None = None,
     decimal: str | None = None,
@@ -39,6 +40,8 @@ def apply(
         A .csv, .tsv, .parquet or .jsonl file. It is written whole or not at all, and is never an input.
     prefix
         Put before the new columns' names, for rows that already have such a column.
+    check_scale
+        Refuse scores that seem to be on another scale, or in another class order, than the certified ones.
     encoding
         The encoding of text input. The output is UTF-8.
     separator, decimal
@@ -58,11 +61,14 @@ def apply(
         raise InputError(f"This certificate has no threshold to apply. {cert.reason}")
     from shiftcert.data.sources import Source
     from shiftcert.jobs.apply.appending import append_columns
+    from shiftcert.jobs.apply.batches import read_batches
 
+    source = Source(Path(rows), "rows", encoding, separator, decimal)
+    needed = [*cert.rule.columns, *([cert.by] if cert.by else [])]
     return append_columns(
-        Source(Path(rows), "rows", encoding, separator, decimal),
+        source,
         Path(os.path.expanduser(out)),
-        [*cert.rule.columns, *([cert.by] if cert.by else [])],
+        read_batches(source, needed, lambda sample: cert.predict(sample, check_scale=check_scale)),
         lambda batch: _new_columns(cert, batch, prefix),
         lambda done: progress(f"Decided {done:,} rows") if progress else None,
     )
@@ -78,8 +84,8 @@ def _load(path: str | os.PathLike[str], out: str | os.PathLike[str]) -> Certific
 
 
 def _new_columns(cert: Certificate, batch: Table, prefix: str) -> dict[str, NDArray[Any]]:
-    _check_needed_columns(cert, batch)
-    columns = {prefix + name: values for name, values in cert.rule.as_columns(cert.predict(batch)).items()}
+    decisions = cert.predict(batch, check_scale=False)  # A sample of all batches is checked.
+    columns = {prefix + name: values for name, values in cert.rule.as_columns(decisions).items()}
     for name in columns:
         if taken := batch.find(name):
             raise InputError(
@@ -87,13 +93,3 @@ def _new_columns(cert: Certificate, batch: Table, prefix: str) -> dict[str, NDAr
                 "prefix='certified_' (--prefix certified_)."
             )
     return columns
-
-
-def _check_needed_columns(cert: Certificate, batch: Table) -> None:
-    """The certificate fixes the columns' names, so only the file can be mended."""
-    grouped = not cert.shares_threshold and cert.by != cert.provenance.label
-    for name in (*cert.rule.columns, *([str(cert.by)] if grouped else [])):
-        try:
-            batch.require(name)
-        except InputError as error:
-            raise InputError(f"{error} The certificate decides by {name!r}, so the rows need it.") from None
