@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 
 from shiftcert import certify, load
-from shiftcert.certificate import DomainMiss, Drift
+from shiftcert.certificate import AuditFacts, DomainMiss, Drift
 from shiftcert.cli.console import show
 from shiftcert.cli.summary import summary
 
@@ -28,3 +28,12 @@ def test_drift_is_stated_shown_and_kept(tmp_path):
     assert "&lt;May&gt;</th><td>1,200</td><td>1.25</td><td>1.03 to 1.52</td>" in CERT.report()
     CERT.save(tmp_path / "cert.json")
     assert load(tmp_path / "cert.json") == pickle.loads(pickle.dumps(CERT)) == CERT
+
+
+def test_an_audit_is_not_described_as_a_source(capsys):
+    facts = AuditFacts("a", 300, 210, 200, 1, 2, in_hand=False, source=None)
+    cert = dataclasses.replace(CERT, audit=facts, drift=None, population="target", assumptions=())
+    show(*summary(cert))
+    for text in (capsys.readouterr().out, cert.report()):
+        assert "200 of 210 target rows" in text
+        assert not any(words in text for words in ("source rows", "source’s", "corrected"))

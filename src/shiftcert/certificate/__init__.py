@@ -2,6 +2,7 @@
 
 from shiftcert.certificate.core import Certificate, load
 from shiftcert.records import (
+    AuditFacts,
     Balance,
     DomainMiss,
     Drift,
@@ -15,6 +16,7 @@ from shiftcert.records import (
 )
 
 __all__ = [
+    "AuditFacts",
     "Balance",
     "Certificate",
     "DomainMiss",

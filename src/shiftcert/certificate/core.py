@@ -16,7 +16,7 @@ from shiftcert.records import Result, storage
 from shiftcert.report import notebook_html, write_report
 
 FORMAT = 2
-"""Format 1 lacks `scores`, `warnings`, `drift` and `caveat`, which take their defaults."""
+"""Format 1 lacks `scores`, `warnings`, `drift`, `caveat` and `audit`, which take their defaults."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -79,7 +79,9 @@ def _price(cert: Certificate) -> Iterator[Fact]:
 
 
 def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
-    if cert.shift is None:
+    if cert.audit is not None:
+        yield "Audit", cert.audit.description
+    elif cert.shift is None:
         yield "Shift", "None was corrected, so this says nothing about another population."
     elif (at := cert.shift.naive) is not None:
         risks = [risk for risk in cert.risks if risk.group is None and risk.estimates[at] is not None]
@@ -101,8 +103,10 @@ def _rows(cert: Certificate) -> Iterator[Fact]:
     def used(rows: Rows, role: str) -> str:
         return f"{rows.used:,} of {rows.total:,} {role} rows"
 
-    source, target = cert.provenance.source, cert.provenance.target
-    yield "Rows used", used(source, "source") + (f", {used(target, 'target')}." if target else ".")
+    source, target = cert.audit.source if cert.audit else cert.provenance.source, cert.provenance.target
+    parts = [used(rows, role) for rows, role in ((source, "source"), (target, "target")) if rows]
+    if parts:
+        yield "Rows used", f"{', '.join(parts)}."
     if cert.shift is not None:
         worth = f"{cert.effective_sample_size:,.0f}"
         yield "Effective sample size", f"{worth}: the source is worth that many labelled target rows."

@@ -1,6 +1,7 @@
 """Results as plain frozen values, and their JSON form."""
 
 from shiftcert.records.parts import (
+    AuditFacts,
     Balance,
     DomainMiss,
     Drift,
@@ -17,6 +18,7 @@ from shiftcert.records.parts import (
 from shiftcert.records.result import Result
 
 __all__ = [
+    "AuditFacts",
     "Balance",
     "DomainMiss",
     "Drift",

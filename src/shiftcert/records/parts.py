@@ -140,6 +140,33 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class AuditFacts:
+    """How the target's labels were obtained. An audit's `Provenance.source` is its labelled target rows."""
+
+    id: str
+    budget: int
+    asked: int
+    labelled: int
+    """The other rows that were asked for count as the worst case."""
+    rounds: int
+    planned_rounds: int
+    in_hand: bool
+    """Whether the user gave a uniform sample. If not, the audit chose the rows."""
+    source: Rows | None
+    """The source that guided the choice."""
+
+    @property
+    def description(self) -> str:
+        drawn = "a uniform sample" if self.in_hand else "drawn with known chances"
+        rounds = f" in {self.rounds} of {self.planned_rounds} rounds" if self.planned_rounds > 1 else ""
+        rest = " The others count as the worst case." if self.labelled < self.asked else ""
+        return (
+            f"Nothing is assumed about the shift. {self.labelled:,} of {self.asked:,} target rows, {drawn}, "
+            f"were labelled{rounds}.{rest}"
+        )
+
+
+@dataclass(frozen=True)
 class Scale:
     """What one score column looked like, or the columns of all classes."""
 

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert.records.parts import Drift, Price, Provenance, Refusal, RiskResult, ScoreProfile, Shift
+from shiftcert.records.parts import (
+    AuditFacts,
+    Drift,
+    Price,
+    Provenance,
+    Refusal,
+    RiskResult,
+    ScoreProfile,
+    Shift,
+)
 from shiftcert.rules import Rule
 
 
@@ -49,6 +58,7 @@ class Result:
     drift: Drift | None = field(default=None, repr=False)
     caveat: str = ""
     """The condition that the verdict ends with, such as the drift that it allows for."""
+    audit: AuditFacts | None = field(default=None, repr=False)
 
     @property
     def certified(self) -> bool:

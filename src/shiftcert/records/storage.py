@@ -24,32 +24,30 @@ def dumps(format: int, headline: dict[str, Any], record: Any) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def loads(content: bytes, latest: int, name: str) -> dict[str, Any]:
+def loads(content: bytes, latest: int, name: str, noun: str = "certificate") -> dict[str, Any]:
     """The document, if it is whole and its format is at most `latest`."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{name!r} is not a whole certificate: it is cut short or not JSON ({error})."
-        ) from error
+        raise InputError(f"{name!r} is not a whole {noun}: it is cut short or not JSON ({error}).") from error
     if not isinstance(document, dict) or type(document.get("format")) is not int:
-        raise InputError(f"{name!r} is not a shiftcert certificate: it has no format number.")
+        raise InputError(f"{name!r} is not a shiftcert {noun}: it has no format number.")
     if document["format"] > latest:
         raise InputError(
             f"{name!r} has format {document['format']}, and this release reads up to {latest}. Upgrade it."
         )
     if document.pop("checksum", None) != _checksum(document):
         raise InputError(
-            f"{name!r} was changed after it was saved, so it certifies nothing. Use the original file."
+            f"{name!r} was changed after it was saved, so it cannot be trusted. Use the original file."
         )
     return document
 
 
-def decode(document: dict[str, Any], kind: type[Record], name: str) -> Record:
+def decode(document: dict[str, Any], kind: type[Record], name: str, noun: str = "certificate") -> Record:
     try:
         return _decode(document, kind)
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{name!r} is not a valid certificate: {error!r}.") from error
+        raise InputError(f"{name!r} is not a valid {noun}: {error!r}.") from error
 
 
 def _checksum(document: dict[str, Any]) -> str:

@@ -15,6 +15,8 @@ NOTABLE_DISTANCE = 0.1
 
 
 def features(cert: Result) -> Html:
+    if cert.audit is not None:
+        return section("The audit", tag("p", cert.audit.description))
     if cert.shift is None:
         given = cert.provenance.target is not None
         why = (
@@ -97,7 +99,7 @@ def overlap(cert: Result) -> Html | None:
 
 
 def margins(cert: Result) -> Html | None:
-    if not cert.certified:
+    if not cert.certified or cert.audit is not None:
         return None
     weighted, constraints = cert.shift is not None, reading.constraints(cert)
     header = ["Survives, in every group" if cert.by else "Survives", *["Weights, Γ"] * weighted, "Labels, ε"]
@@ -186,7 +188,8 @@ def reproduction(cert: Result) -> Html:
             + ("" if origin.positive is None else f", with the positive class {origin.positive}"),
         ),
         ("Features", words.listing(origin.features, 200)),
-        ("Source", _input(origin.source)),
+        ("Labelled target rows" if cert.audit else "Source", _input(origin.source)),
+        ("Source", _input(cert.audit.source) if cert.audit and cert.audit.source else ""),
         ("Target", _input(origin.target) if origin.target else "none"),
     ]
     closing = note(

@@ -145,11 +145,13 @@ def _price_meaning(cert: Result) -> str:
         return "Of the candidates that pass, the cheapest wins."
     rows = (
         "the target’s rows"
-        if cert.provenance.target
+        if cert.provenance.target or cert.audit
         else "the source’s rows" + ", unweighted" * bool(cert.shift)
     )
     text = f"The {cert.rule.price} is measured on {rows}."
-    if len(cert.prices) > 1:
+    if len(cert.prices) > 1 and cert.audit:
+        text += " Recall is estimated from the audit’s labels."
+    elif len(cert.prices) > 1:
         text += (
             f" Recall is estimated from the source’s labels{', weighted to the target' * bool(cert.shift)}."
         )
