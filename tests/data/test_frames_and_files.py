@@ -169,6 +169,14 @@ def test_durations_are_seconds_in_every_format(tmp_path):
         np.testing.assert_array_equal(as_table(data, "source").column("wait"), [90, np.nan, 172800.5, -1])
 
 
+def test_text_that_repeats_in_one_file_and_varies_in_another(tmp_path):
+    frame = pd.DataFrame({"text": ["a", "b", None] * 1000 + [f"row {i}" for i in range(50)], "x": 1.5})
+    frame[:3000].to_parquet(tmp_path / "a.parquet", index=False)
+    assert_same(tmp_path, frame[:3000])
+    frame[3000:].to_parquet(tmp_path / "b.parquet", index=False)
+    assert_same(tmp_path, as_table(frame, "source", max_rows=500), max_rows=500)
+
+
 def test_groups_are_spelled_as_in_the_frame(tmp_path):
     assert as_table(write(tmp_path / "a.csv", "shop\n1\n20\n"), "source").categories("shop").spellings == (
         "1",

@@ -16,7 +16,7 @@ from shiftcert.jobs.apply import appending, batches
 
 
 def append_columns(path, out, compute, progress=lambda _: None):
-    source = Source(path, "rows", "utf-8", None, None)
+    source = Source(path, "rows", "utf-8", None, None, keep_types=True)
     return appending.append_columns(
         source, out, batches.read_batches(source, ["score", "i"], len), compute, progress
     )

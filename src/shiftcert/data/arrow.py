@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from shiftcert.data.categories import Text, as_text
 
 Block = tuple[pa.Table, list[str]]  # some rows, and each one's own text if it has any
+PANDAS_TYPE = "extension<pandas."  # periods and intervals, which only pandas can put into words
 UNREAD = pa.struct({"nested JSON": pa.null()})  # stands in for values that no job reads
 
 
@@ -47,16 +48,14 @@ def concat(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def take(table: pa.Table, rows: NDArray[Any]) -> pa.Table:
-    """Arrow cannot take from its view types."""
-    fields = [f.with_type(pa.large_string()) if f.type == pa.string_view() else f for f in table.schema]
-    fields = [f.with_type(UNREAD) if "_view" in str(f.type) else f for f in fields]
-    table = conform(table, pa.schema(fields, table.schema.metadata))
-    return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype("i8"))]))
-
-
-def is_pandas_type(kind: pa.DataType) -> bool:
-    """Periods and intervals, which only pandas can put into words."""
-    return getattr(kind, "extension_name", "").startswith("pandas.")
+    """The chosen rows, without whole dictionaries behind them. Arrow cannot take from its view types."""
+    picks, columns = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype("i8"))]), []
+    for column in table.columns:
+        column = column.cast(pa.large_string()) if column.type == pa.string_view() else column
+        part = pa.nulls(len(rows), UNREAD) if "_view" in str(column.type) else column.take(picks)
+        columns.append(part.cast(part.type.value_type) if pa.types.is_dictionary(part.type) else part)
+    fields = [field.with_type(column.type) for field, column in zip(table.schema, columns, strict=True)]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def arrow_values(column: pa.ChunkedArray, decimal_marks: str | None = None) -> NDArray[Any] | Text:
@@ -64,7 +63,7 @@ def arrow_values(column: pa.ChunkedArray, decimal_marks: str | None = None) -> N
     kind = column.type
     if pa.types.is_dictionary(kind):
         return arrow_values(column.cast(kind.value_type), decimal_marks)
-    if is_pandas_type(kind):
+    if str(kind).startswith(PANDAS_TYPE):
         return as_text(column.to_pandas().to_numpy(object))
     if pa.types.is_nested(getattr(kind, "storage_type", kind)):
         return np.broadcast_to(np.fromiter([[]], object), len(column))  # `Column` refuses lists when read.

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert._arrays import Floats, Ints
+from shiftcert._arrays import Bools, Floats, Ints
 from shiftcert.data.categories import MISSING, Categories, Text, as_text
-from shiftcert.data.parsing import UnreadableError, number, parse_dates, parse_numbers
+from shiftcert.data.parsing import is_gap, number, parse_dates, parse_numbers
 from shiftcert.errors import InputError
 
 # A column with more distinct numbers than this is a measurement, and text in it is a mistake.
@@ -70,10 +70,9 @@ class Column:
         if not isinstance(text, Text):
             return text
         try:
-            distinct = parse_numbers(text.values, self.decimal_marks)
-            if distinct is None:
+            if (distinct := parse_numbers(text.values, self.decimal_marks)) is None:
                 distinct = parse_dates(text.values)
-        except UnreadableError as error:
+        except ValueError as error:
             index, reason = error.args
             self.refuse(int(np.argmax(text.codes == index)), f"which is ambiguous: {reason}")
         return text if distinct is None else distinct[text.codes]
@@ -109,7 +108,7 @@ class Column:
     def categories(self, missing: frozenset[str] = MISSING) -> Categories:
         """The column as categories, whatever its type."""
         typed = self._typed_if_clear()
-        text = as_text(typed if isinstance(typed, np.ndarray) and typed.dtype.kind in "mM" else self.raw)
+        text = as_text(typed if isinstance(typed, np.ndarray) and typed.dtype.kind == "M" else self.raw)
         if self.decimal_marks == ",":
             text = Text(text.codes, [_DECIMAL_COMMA.sub(r"\1.\2", value) for value in text.values])
         return text.categories(missing)
@@ -130,23 +129,19 @@ class Column:
     def check_strays(self) -> None:
         """Refuse a column of measurements that a few pieces of text would turn into categories."""
         if isinstance(self.values, Categories):
-            point, comma = self._readings()
-            numerals = ~np.isnan([point.astype(float), comma.astype(float)]).all(axis=0)
-            strays = np.array([pair == (None, None) for pair in zip(point, comma, strict=True)])
-            counts = np.bincount(as_text(self.raw).codes, minlength=len(strays))
-            if numerals.sum() > MANY_NUMBERS and 4 * counts[strays].sum() <= counts[numerals].sum():
+            text, strays = as_text(self.raw), np.logical_and(*self._strays())
+            numerals = ~strays & ~np.array(list(map(is_gap, text.values)))
+            if numerals.sum() > MANY_NUMBERS and 4 * strays[text.codes].sum() <= numerals[text.codes].sum():
                 self.refuse_text(f"Correct the cell, or empty it if the value is unknown. {IGNORE_ADVICE}")
 
-    def _readings(self) -> list[NDArray[np.object_]]:
-        """Each distinct value as a number, or None: first with a decimal point, then with a comma."""
-        values = as_text(self.raw).values
-        return [np.array([number(value, mark) for value in values], dtype=object) for mark in ".,"]
+    def _strays(self) -> list[Bools]:
+        """Which distinct values are no numbers: first with a decimal point, then with a comma."""
+        return [np.array([number(cell, mark) is None for cell in as_text(self.raw).values]) for mark in ".,"]
 
     def refuse_text(self, fix: str) -> NoReturn:
         """Name the first value that is no number under the decimal mark that fits most rows."""
-        codes = as_text(self.raw).codes
-        strays = (np.array([read is None for read in reading])[codes] for reading in self._readings())
-        self.refuse(int(np.argmax(min(strays, key=np.count_nonzero))), f"where a number is expected. {fix}")
+        rows = min((strays[as_text(self.raw).codes] for strays in self._strays()), key=np.count_nonzero)
+        self.refuse(int(np.argmax(rows)), f"where a number is expected. {fix}")
 
     def refuse_gap(self, row: int) -> NoReturn:
         raise InputError(

@@ -90,17 +90,9 @@ def _is_data(row: Sequence[str]) -> bool:
     return all(number(cell) is not None or number(cell, ",") is not None for cell in row)
 
 
-def read_rows(text: TextIO, layout: Layout) -> Iterator[Block]:
+def read_rows(text: TextIO, layout: Layout, *, check_last: bool = True) -> Iterator[Block]:
     """Blocks of rows, each as a table of text and as the rows were written. Blank rows are left out."""
-    table = pa.table({})
-    for table, records in _blocks(text, layout):
-        yield table, records
-    last = [column[-1].as_py() or "" for column in table.columns]
-    if any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
-        _refuse_totals(text, layout, last)
-
-
-def _blocks(text: TextIO, layout: Layout) -> Iterator[Block]:
+    last: list[str] = []
     text.seek(0)
     text.read(len(layout.head))
     done = len(io.StringIO(layout.head, newline="").readlines())
@@ -115,7 +107,10 @@ def _blocks(text: TextIO, layout: Layout) -> Iterator[Block]:
             table = pa.table([pa.array(cells, pa.string()) for cells in columns], layout.header)
         done += len(lines)
         if records:
+            last = [column[-1].as_py() or "" for column in table.columns]
             yield table, records
+    if check_last and any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
+        _refuse_totals(text, layout, last)
 
 
 def _split(lines: list[str], records: list[str], layout: Layout) -> pa.Table | None:
@@ -186,7 +181,9 @@ def _refuse_totals(text: TextIO, layout: Layout, last: list[str]) -> None:
     """A last row that says "Total" is a spreadsheet's if it holds the sum of some column."""
     mark = "," if layout.decimal_marks == "," else "."
     for j, total in ((j, total) for j, cell in enumerate(last) if abs(total := number(cell, mark) or 0) > 0):
-        cells = (cell for table, _ in _blocks(text, layout) for cell in table.column(j).to_pylist())
+        cells = (
+            cell for rows, _ in read_rows(text, layout, check_last=False) for cell in rows[j].to_pylist()
+        )
         above = [value for cell in cells if abs(value := number(cell or "", mark) or 0) > 0][:-1]
         if len(above) > 2 and abs(sum(above) - total) <= 1e-3 * abs(total):
             raise ValueError(f"The last row holds totals, such as the sum of {layout.header[j]!r}. Remove it")

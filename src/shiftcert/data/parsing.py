@@ -1,8 +1,9 @@
-"""Read text as numbers or dates. Each function looks at a whole column, and never guesses."""
+"""Read columns of text as numbers or dates. Ambiguity raises ValueError(index of the value, reason)."""
 
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,6 @@ GAPS = MISSING | {"none", "-", "--", "–", "—", "?", "."}
 _SPACERS = " '’\u00a0\u202f\u2009"
 _TO_ASCII = {ord("−"): "-", **{full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)}}
 _CURRENCIES = "$€£¥ \u00a0"
-
-
-class UnreadableError(Exception):
-    """A value has no single reading. The arguments are its index and the reason."""
 
 
 def is_gap(value: str) -> bool:
@@ -52,13 +49,9 @@ def number(value: str, mark: str = ".") -> float | None:
     return float(bare.translate(_TO_PLAIN[mark]))
 
 
-def _read_all(values: Iterable[str], mark: str) -> list[float] | None:
-    numbers = []
-    for value in values:
-        if (read := number(value, mark)) is None:
-            return None
-        numbers.append(read)
-    return numbers
+def _read_all(values: Sequence[str], mark: str) -> Floats | None:
+    numbers = list(takewhile(lambda read: read is not None, (number(value, mark) for value in values)))
+    return np.array(numbers, float) if len(numbers) == len(values) else None
 
 
 def decimal_marks(columns: Iterable[Sequence[str]]) -> str:
@@ -75,20 +68,19 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
     joined = "".join(values).replace("，", ",").replace("．", ".")
     point = _read_all(values, ".")
     if "," not in joined and ("." not in joined or "," not in marks):
-        return None if point is None else np.array(point)
+        return point
     comma = _read_all(values, ",")
     if point is not None and comma is not None and not np.array_equal(point, comma, equal_nan=True):
         if len(marks) != 1:
             index = next(i for i, value in enumerate(values) if abs(point[i] - comma[i]) > 0)
-            raise UnreadableError(
+            raise ValueError(
                 index,
                 f"it is {point[index]:g} with a decimal point and {comma[index]:g} with a decimal comma. "
                 "Name the mark of a CSV file or a sheet with decimal= (--decimal), "
                 "or write all numbers with decimal points and no thousands separators",
             )
-        return np.array(point if marks == "." else comma)
-    numbers = comma if point is None else point
-    return None if numbers is None else np.array(numbers)
+        return point if marks == "." else comma
+    return comma if point is None else point
 
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
@@ -141,7 +133,7 @@ def parse_dates(values: Sequence[str]) -> NDArray[Any] | None:
     readings = [r for date in _DATES for time in _TIMES if (r := _moments(values, date + time)) is not None]
     for other in readings[1:]:
         if len(differ := np.flatnonzero(other.view(np.int64) != readings[0].view(np.int64))):
-            raise UnreadableError(
+            raise ValueError(
                 int(differ[0]), "the day may come before or after the month. Write dates as YYYY-MM-DD"
             )
     return readings[0] if readings else None

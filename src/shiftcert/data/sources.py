@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -27,24 +28,31 @@ from shiftcert.errors import InputError
 KEPT_BYTES = 2**28  # Text that takes more is read twice for a sample: once to count, and once to choose.
 
 
+@dataclass
 class Source:
-    """The files at a path, read as one table."""
+    """The files at a path, read as one table. `keep_types` is for rows that will be written again."""
 
-    def __init__(self, path: Path, role: str, encoding: str, separator: str | None, decimal: str | None):
-        self.path, self.role = Path(os.path.expanduser(path)), role
-        self.encoding, self.decimal = encoding, decimal
-        self.separator = "\t" if separator in ("tab", r"\t") else separator
+    path: Path
+    role: str
+    encoding: str
+    separator: str | None
+    decimal: str | None
+    keep_types: bool = False
+
+    def __post_init__(self) -> None:
+        self.path = Path(os.path.expanduser(self.path))
+        self.separator = "\t" if self.separator in ("tab", r"\t") else self.separator
         if self.separator is not None and not re.fullmatch(r'(?![\w"])[\x01-\t -~]', self.separator):
-            raise InputError(f"separator= (--separator) is {separator!r}. Give one sign, such as ; or tab.")
-        if decimal not in (None, ".", ","):
-            raise InputError(f"decimal= (--decimal) is {decimal!r}, but must be a point or a comma.")
-        self.files = list_files(self.path, role)
+            raise InputError(f"separator= (--separator) is {self.separator!r}. Give one sign, or tab.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal= (--decimal) is {self.decimal!r}. Give a point or a comma.")
+        self.files = list_files(self.path, self.role)
         self.format = format_of(self.files[0])
         self.layouts: dict[Path, delimited.Layout] = {}  # of the CSV files and sheets that were read so far
         self.parts: dict[Path, parquet.Part] = {}
         for file in self.files if self.format == "parquet" else ():
             with _reading(file):
-                self.parts[file] = parquet.describe(file, partition_keys(file, self.path))
+                self.parts[file] = parquet.Part(file, partition_keys(file, self.path), not self.keep_types)
 
     @property
     def decimal_marks(self) -> str:
@@ -56,7 +64,7 @@ class Source:
         for file in self.files:
             with _reading(file):
                 if self.format == "parquet":
-                    yield from parquet.read_part(file, self.parts[file], schema, wanted)
+                    yield from self.parts[file].blocks(schema, wanted)
                 elif self.format == "excel":
                     yield from self._delimited(file, ",", *excel.sheet_as_csv(file, self.decimal))
                 elif self.format == "json":

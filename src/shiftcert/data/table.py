@@ -20,9 +20,8 @@ from shiftcert.data.columns import Column, Stored
 from shiftcert.data.names import clean_names, match_pattern, name_key
 from shiftcert.errors import InputError
 
-# What pandas, Dask and R call an index that was saved without a name, and what `reset_index` calls one.
+# What pandas, Dask and R call an index that was saved without a name.
 _UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
-_RESET_INDEX = ("index", "level_0")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,16 +56,15 @@ class Table:
         declared = (pandas_metadata or {}).get("index_columns", [])
         found: list[str] = []
         for j, name in enumerate(self.stored):
-            leading = name == f"Unnamed: {j}" and len(found) == j
-            if leading or name in declared or _UNNAMED_INDEX.fullmatch(name) or self._is_reset_index(name):
+            unnamed = _UNNAMED_INDEX.fullmatch(name) or (name == f"Unnamed: {j}" and len(found) == j)
+            if unnamed or name in declared or (name in ("index", "level_0") and self._is_counter(name)):
                 found.append(name)
         return replace(self, indexes=tuple(found))
 
-    def _is_reset_index(self, name: str) -> bool:
-        """A real feature may have such a name, but hardly a whole number of its own in each row."""
+    def _is_counter(self, name: str) -> bool:
+        """A real feature may be called "index", but hardly has a whole number of its own in each row."""
         with suppress(InputError):
-            if name in _RESET_INDEX:
-                return len(np.unique(values := self.numbers(name))) == len(self) and not np.any(values % 1)
+            return len(np.unique(values := self.numbers(name))) == len(self) and not np.any(values % 1)
         return False
 
     @cached_property
@@ -74,11 +72,8 @@ class Table:
         """The user's own frame, cut to the rows of this table, or else a dict of arrays."""
         if self.frame is not None:
             return self.frame.load().to_native()
-        arrays = {name: stored.load() for name, stored in self.stored.items()}
-        for name, values in arrays.items():
-            if isinstance(values, Text):
-                arrays[name] = self.reader(name).to_numpy()
-        return arrays
+        loaded = {name: stored.load() for name, stored in self.stored.items()}
+        return {n: self.reader(n).to_numpy() if isinstance(v, Text) else v for n, v in loaded.items()}
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:

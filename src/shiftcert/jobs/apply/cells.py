@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shiftcert.data.arrow import is_pandas_type
+from shiftcert.data.arrow import PANDAS_TYPE
 from shiftcert.data.categories import cell_text
 
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
@@ -50,7 +50,7 @@ def texts(column: pa.ChunkedArray) -> list[str | None]:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return texts(column.cast(kind.value_type))
-    if is_pandas_type(kind):
+    if str(kind).startswith(PANDAS_TYPE):
         return [
             str(v) if valid else None
             for v, valid in zip(column.to_pandas(), column.is_valid().to_pylist(), strict=True)

@@ -63,7 +63,7 @@ def apply(
     from shiftcert.jobs.apply.appending import append_columns
     from shiftcert.jobs.apply.batches import read_batches
 
-    source = Source(Path(rows), "rows", encoding, separator, decimal)
+    source = Source(Path(rows), "rows", encoding, separator, decimal, keep_types=True)
     needed = [*cert.rule.columns, *([cert.by] if cert.by else [])]
     return append_columns(
         source,
