@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shiftcert.certificate import Certificate, load
     from shiftcert.estimators import CertifiedClassifier, CertifiedIntervalRegressor, CertifiedSetPredictor
     from shiftcert.jobs.apply import apply
+    from shiftcert.jobs.audit import Audit, audit, load_audit
     from shiftcert.jobs.backtest import backtest
     from shiftcert.jobs.certify import certify
     from shiftcert.jobs.estimate_weights import estimate_weights
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from shiftcert.rules import Loss
 
 __all__ = [
+    "Audit",
     "Certificate",
     "CertifiedClassifier",
     "CertifiedIntervalRegressor",
@@ -26,10 +28,12 @@ __all__ = [
     "Loss",
     "__version__",
     "apply",
+    "audit",
     "backtest",
     "certify",
     "estimate_weights",
     "load",
+    "load_audit",
     "monitor",
     "plan",
 ]
@@ -42,6 +46,9 @@ _HOMES = {
     "certify": "jobs.certify",
     "estimate_weights": "jobs.estimate_weights",
     "apply": "jobs.apply",
+    "Audit": "jobs.audit",
+    "audit": "jobs.audit",
+    "load_audit": "jobs.audit",
     "backtest": "jobs.backtest",
     "plan": "jobs.plan",
     "monitor": "jobs.monitor",
