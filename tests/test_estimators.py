@@ -278,6 +278,12 @@ CHECKED = [
 OTHER_CLASSES = "It fits on classes that the frozen model does not have."
 INAPPLICABLE = {
     "check_array_api_input": "The wrappers claim no support for the array API.",
+    "check_sample_weight_equivalence_on_dense_data": "A weighted row is less evidence than copies of it.",
+    "check_classifiers_one_label_sample_weights": "It gives rows the weight 0, which no sampled row has.",
+    "CertifiedClassifier.check_sample_weights_pandas_series": OTHER_CLASSES,
+    "CertifiedClassifier.check_sample_weights_not_an_array": OTHER_CLASSES,
+    "CertifiedClassifier.check_sample_weights_shape": OTHER_CLASSES,
+    "CertifiedClassifier.check_sample_weights_not_overwritten": OTHER_CLASSES,
     "CertifiedClassifier.check_estimators_dtypes": OTHER_CLASSES,
     "CertifiedClassifier.check_classifiers_classes": OTHER_CLASSES,
     "CertifiedClassifier.check_classifier_data_not_an_array": OTHER_CLASSES,

@@ -8,13 +8,14 @@ import pytest
 import shiftcert
 from benchmarks import data
 from shiftcert import stats
+from shiftcert._search import locate
 from shiftcert.jobs.certify.features import MAX_FEATURES
 from shiftcert.jobs.certify.groups import MAX_GROUPED_CELLS, MAX_GROUPS
 from shiftcert.methods import exact, per_threshold
 from shiftcert.methods.sample import Sample
 from shiftcert.rules import custom
 from shiftcert.rules.base import MAX_CLASSES
-from shiftcert.rules.grid import MAX_CANDIDATES, locate
+from shiftcert.rules.grid import MAX_CANDIDATES
 from shiftcert.rules.sets import share_below
 
 FPR, SETS = {"at_most": {"fpr": 0.05}}, {"at_most": {"miscoverage": 0.1}}

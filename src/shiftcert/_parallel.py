@@ -23,18 +23,21 @@ def parallel_map(
     *,
     n_jobs: int | None = None,
     done: Callable[[int], None] | None = None,
+    threads: bool = False,
 ) -> list[Result]:
     """`[function(item) for item in items]` through joblib, so that `joblib.parallel_config` applies.
 
     Each task runs on one thread. Sums then keep their order, and the results are the same to the
     last bit for any number of workers. `done` hears how many results have arrived so far.
+    `threads` suits tasks that release the GIL: they then share the caller's memory.
     """
     import joblib
 
     if n_jobs == 0:
         raise InputError("n_jobs is 0, so nothing would run. Give a number of workers, or -1 for all cores.")
     backend, _ = joblib.parallel.get_active_backend()
-    run = joblib.Parallel(n_jobs, return_as="generator" if backend.supports_return_generator else "list")
+    form = "generator" if backend.supports_return_generator else "list"
+    run = joblib.Parallel(n_jobs, return_as=form, prefer="threads" if threads else None)
     # Items travel inside their task. As arguments, Dask would store them on one worker and lose them with it.
     tasks = (joblib.delayed(partial(_run_on_one_thread, function, item))() for item in items)
     results = []

@@ -30,7 +30,7 @@ _REAL = {
     "weight_margin": (1, 1e6),
     "label_margin": (0, 1),
 }
-_COLUMNS = ("label", "spread", "by", "unit")
+_COLUMNS = ("label", "spread", "by", "unit", "sample_weight", "domain")
 _SWITCHES = ("per_group", "control_variate", "per_threshold")
 
 
@@ -56,6 +56,9 @@ class Settings:
     by: str | None = None
     per_group: bool = False
     unit: str | None = None
+    sample_weight: str | None = None
+    drift: float | str = "auto"
+    domain: str | None = None
     weight_margin: float = 1.0
     label_margin: float = 0.0
     p_value: str | None = None
@@ -95,6 +98,8 @@ class Settings:
                 raise InputError(f"{option} has no meaning without {needed}. Give both or neither.")
         if self.starts is not None and self.selection not in ("auto", "fixed-sequence"):
             raise InputError(f"starts belongs to selection='fixed-sequence', not to {self.selection!r}.")
+        if self.domain is not None and "drift" in chosen:
+            raise InputError("domain measures the drift, and drift states it. Give one of them.")
         if isinstance(self.weights, str) and "weight_model" in chosen:
             raise InputError(
                 f"weights={self.weights!r} are known, so leave out weight_model, which estimates them."
@@ -121,6 +126,10 @@ def _broken_rule(name: str, value: Any) -> str | None:
     """What is asked of this option, if the value falls short of it."""
     if name == "confidence" and not (isinstance(value, Real) and 0.5 <= float(value) <= 1 - 1e-12):
         return "It is the chance that the certificate is right, from 0.5 to below 1: write 95% as 0.95"
+    if name == "drift" and (
+        isinstance(value, bool) or not (isinstance(value, Real) and 1 <= float(value) <= 1000)
+    ):
+        return "It is 'auto', or the factor by which a row's label odds may move: from 1, for none, to 1000"
     for limits, kind, noun in ((_WHOLE, Integral, "a whole number"), (_REAL, Real, "a number")):
         if name in limits:
             low, high = limits[name]

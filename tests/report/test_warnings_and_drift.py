@@ -11,7 +11,7 @@ from shiftcert.cli.summary import summary
 CERT = dataclasses.replace(
     certify({"score": np.linspace(0, 1, 200), "label": np.arange(200) > 180}, at_most={"fpr": 0.1}),
     warnings=("Recall is <1%.",),
-    drift=Drift(1.5, "measured", 1.1, 2.0, (DomainMiss("<May>", 1200, 1.25, 0.1),), ((1.0, 3), (9.0, None))),
+    drift=Drift(1.5, "measured", 2.0, (DomainMiss("<May>", 1200, 1.25, 0.1),), ((1.0, 3), (9.0, None))),
     caveat="if the odds move by at most 1.5",
 )
 

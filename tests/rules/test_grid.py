@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from shiftcert.rules.grid import default_grid, locate
+from shiftcert._search import locate
+from shiftcert.rules.grid import default_grid
 
 RNG = np.random.default_rng(0)
 SAMPLES = {

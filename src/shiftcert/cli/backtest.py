@@ -1,7 +1,7 @@
 """`shiftcert backtest`."""
 
 import csv
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,7 +25,6 @@ def command(
     rows: Path,
     /,
     *,
-    domain: Annotated[str | None, DESIGN] = None,
     target: Annotated[Words, DESIGN] = (),
     time: Annotated[str | None, DESIGN] = None,
     cut: Annotated[str | None, DESIGN] = None,
@@ -43,7 +42,8 @@ def command(
 ) -> int:
     """Repeat a certification on labelled data, and count how often it fails.
 
-    Give one shift: --domain with --target, --time with --cut, or --tilt.
+    Give one shift: --domain with --target, --time with --cut, or --tilt. Here --domain names the shift, and
+    measures no drift.
 
     Example: shiftcert backtest rows.csv --tilt age --at-most fpr=0.05
 
@@ -53,10 +53,8 @@ def command(
     ----------
     rows
         Rows with scores and labels: a file, a glob, or a Parquet folder.
-    domain
-        A column that says which population each row is from.
     target
-        The values of that column that make the target, as a,b. The other rows are the source.
+        The values of the --domain column that make the target, as a,b. The other rows are the source.
     time
         A column of numbers or dates.
     cut
@@ -82,7 +80,8 @@ def command(
     plot
         Save plots to this .png, .svg or .pdf file.
     """
-    keywords: dict[str, Any] = options.keywords() | {
+    keywords: dict[str, Any] = replace(options, domain=None).keywords() | {
+        "domain": options.domain,
         "target": values.listed(target) or None,
         "methods": values.listed(methods) or None,
         "sizes": [_count(word) for word in values.listed(sizes)] or None,
@@ -91,7 +90,6 @@ def command(
     with working(options.scheduler) as progress:
         result = shiftcert.backtest(
             rows,
-            domain=domain,
             time=time,
             cut=cut,
             tilt=tilt,

@@ -70,6 +70,13 @@ class CertifyOptions:
         The largest weight that any row could have.
     weight_model
         What estimates the weights: classifier, kmm, vfkmm, or one learner: logistic, boosting or forest.
+    sample_weight
+        A column with the number of rows that each labelled row stands for, if the source was sampled
+        unevenly.
+    drift
+        The factor by which a row's label odds may differ in the target. 1 is pure covariate shift.
+    domain
+        A column of the source's periods or sites, from which the drift is measured.
     weight_margin
         Stay valid if each weight is off by up to this factor.
     label_margin
@@ -143,6 +150,9 @@ class CertifyOptions:
     weights: Annotated[str | None, SHIFT] = None
     weight_bound: Annotated[float | None, SHIFT] = None
     weight_model: Annotated[str, SHIFT] = Settings.weight_model
+    sample_weight: Annotated[str | None, SHIFT] = None
+    drift: Annotated[str, SHIFT] = "auto"
+    domain: Annotated[str | None, SHIFT] = None
     weight_margin: Annotated[float, SHIFT] = Settings.weight_margin
     label_margin: Annotated[float, SHIFT] = Settings.label_margin
     method: Annotated[str, METHOD] = Settings.method
@@ -176,6 +186,7 @@ class CertifyOptions:
         found |= self._goal() | self._models()
         found |= {
             "score": (self.score[0] if len(self.score) == 1 else self.score) or Settings.score,
+            "drift": self.drift if self.drift == "auto" else values.number(self.drift, "--drift", "1.5"),
             "features": values.listed(self.features) if self.features else None,
             "ignore": tuple(values.listed(self.ignore)),
             "thresholds": values.candidates(self.thresholds) if self.thresholds else None,

@@ -42,6 +42,8 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
     ignore: Sequence[str] = ()
     weight_bound: float | None = None
     weight_model: Any = "classifier"
+    drift: float | str = "auto"
+    domain: str | None = None
     method: str = "augmented"
     thresholds: Any = None
     by: str | None = None
@@ -62,6 +64,7 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         y: ArrayLike,
         *,
         X_target: Any = None,
+        sample_weight: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         target_weights: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -75,6 +78,8 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
             Labelled source rows that the model was not trained on.
         X_target
             Unlabelled rows of the population that the model will serve.
+        sample_weight
+            How many rows of the source population each row of `X` stands for, on any scale.
         weights, target_weights
             Known ratios of target to source density, at the rows of `X` and, if known, of `X_target`.
         groups, target_groups
@@ -91,11 +96,16 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
             setattr(self, f"{name}_", deepcopy(getattr(self, name)))
         described = self._describe(X, needed=X_target is not None)
         self._columns = column_names(X)
-        self._names = {role: _free_name(role, described) for role in ("score", "label", "weight", "group")}
+        self._names = {
+            role: _free_name(role, described)
+            for role in ("score", "label", "weight", "sample_weight", "group")
+        }
         labels, reading = self._prepare(np.asarray(y))
-        source = self._table("source", described, self._scores(X) | labels, weight=weights, group=groups)
+        known = {"weight": weights, "sample_weight": sample_weight, "group": groups}
+        source = self._table("source", described, self._scores(X) | labels, **known)
         arguments = self._arguments(described) | reading
         arguments |= {"weights": self._names["weight"]} if weights is not None else {}
+        arguments |= {"sample_weight": self._names["sample_weight"]} if sample_weight is not None else {}
         arguments |= {"by": self._names["group"]} if groups is not None else {}
         settings, target = Settings.of(arguments), None
         if X_target is not None:
@@ -147,7 +157,8 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         described = self._describe(X, needed=True)
         table = self._table("target", described, self._scores(X), **known)
         if source is not None and self.features is None:
-            skipped = {source.find(name) for name in np.atleast_1d(self.ignore)}
+            source_only = [self.domain, (self.options or {}).get("sample_weight")]
+            skipped = {source.find(name) for name in (*np.atleast_1d(self.ignore), *source_only) if name}
             if lacking := [name for name in source.names if name not in skipped and not table.find(name)]:
                 raise InputError(
                     f"X has the column {lacking[0]!r}, and X_target does not. Give both in the same form, "
@@ -168,7 +179,8 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         piped = any(isinstance(found.get(name), Pipeline) for name in ("weight_model", "outcome_model"))
         if piped and described is not None and found["features"] is None:
             # The user's pipeline gets the user's columns, without the scores.
-            found["features"] = [name for name in described.names if name != found.get("unit")]
+            reserved = [found.get(name) for name in ("unit", "domain", "sample_weight")]
+            found["features"] = [name for name in described.names if name not in reserved]
         return found
 
     def _decide(self, X: Any, groups: ArrayLike | None) -> NDArray[Any]:

@@ -29,8 +29,10 @@ class CertifiedClassifier(ClassifierMixin, CertifiedModel):  # type: ignore[misc
     ----------
     estimator
         A fitted classifier or pipeline. It is never refitted.
-    at_most, at_least, confidence, ignore, weight_bound, weight_model, method, thresholds, by
+    at_most, at_least, confidence, ignore, weight_bound, weight_model, drift, method, thresholds
         As in `shiftcert.certify`, and so are `per_group` and `seed`.
+    by, domain
+        As in `shiftcert.certify`. Each names a column of X, and X_target needs no `domain`.
     features
         The columns of X that describe the shift, by default all, or a function that turns X into them.
     options

@@ -2,9 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import signature
+from pathlib import Path
 from typing import Any
 
-from shiftcert.data import as_table
+import numpy as np
+
+from shiftcert._arrays import Bools
+from shiftcert.data import Table, as_table
+from shiftcert.errors import InputError
 from shiftcert.jobs.certify.features import named_columns, pair_up, reserved_columns
 from shiftcert.jobs.certify.units import one_row_per_unit
 from shiftcert.jobs.certify.weighing import fit_of
@@ -21,6 +27,8 @@ def estimate_weights(
     label: str = "label",
     score: str = "score",
     unit: str | None = None,
+    sample_weight: str | None = None,
+    domain: str | None = None,
     weight_model: Any = "classifier",
     seed: int = 0,
     folds: int = 3,
@@ -43,14 +51,15 @@ def estimate_weights(
     weight_model
         `"classifier"`, `"kmm"`, `"vfkmm"`, a scikit-learn classifier, or for other kernel options
         `shiftcert.weights.KMM(...)` or `shiftcert.weights.VFKMM(...)`.
-    score, unit, seed, folds, encoding, separator, decimal, n_jobs
+    score, unit, sample_weight, domain, seed, folds, encoding, separator, decimal, n_jobs
         As in `certify`.
 
     Returns
     -------
     Weights
         `source` and `target` hold a weight for each row. Target rows that the source does not cover have
-        the weight ∞, and their share is `uncovered`. The source's weights have the mean 1 − `uncovered`.
+        the weight ∞. `uncovered_rows` lists their positions, `uncovered` is their share, and `columns` names
+        what sets them apart. The source's weights have the mean 1 − `uncovered`.
         Give the result to `certify` as `weights`, with the same tables, to reuse the fit.
 
     Examples
@@ -70,3 +79,31 @@ def estimate_weights(
         source, target, reserved_columns(source, named_columns(source, label), settings), settings, classes
     )
     return replace(estimate(pair, weight_model), fitted_on=fit_of(pair, settings))
+
+
+def mark_uncovered(source: Path, target: Path, out: Path, settings: Settings) -> None:
+    """Copy the target's file with a column `uncovered`."""
+    from shiftcert.data.sources import Source
+    from shiftcert.jobs.apply.appending import append_columns
+    from shiftcert.jobs.apply.batches import read_batches
+
+    options = {
+        name: value
+        for name, value in settings.chosen.items()
+        if name in signature(estimate_weights).parameters
+    }
+    # Every row gets a mark, so none is thinned out, and known weights are no feature.
+    left_out = [name for name in (options.pop("unit", None), settings.weights) if name]
+    options |= {"ignore": [*settings.ignore, *left_out], "score": str(np.ravel(settings.score)[0])}
+    marks = np.isinf(np.asarray(estimate_weights(source, target, **options).target))
+    rows = Source(target, "target", settings.encoding, settings.separator, settings.decimal, keep_types=True)
+
+    def column(batch: Table) -> dict[str, Bools]:
+        if batch.find("uncovered"):
+            raise InputError("The target already has a column 'uncovered'. Rename it first.")
+        return {"uncovered": marks[np.asarray(batch.row_numbers) - 1]}
+
+    first = as_table(target, "target", max_rows=2, **settings.dialect).names[:1]
+    append_columns(
+        rows, out.expanduser(), read_batches(rows, first, lambda sample: None), column, lambda done: None
+    )

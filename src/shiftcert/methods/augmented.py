@@ -37,7 +37,7 @@ class Augmented(Method):
             raise InputError(
                 "With method='augmented', outcome_model is used only when the weights are estimated."
             )
-        elif not weights.corrects_shift:
+        elif not weights.corrects_shift and weights.sampling is None:
             kind = LearnThenTest
         else:
             kind = (

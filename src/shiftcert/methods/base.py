@@ -1,9 +1,9 @@
 """The protocol that all methods share: a `Problem` goes in, and `Evidence` comes out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,12 +37,22 @@ class Problem:
     pair: Pair | None
     delta: float
     seed: int
+    plain: tuple[Losses, ...]
+    """The losses of each table without groups or margins, from which the label model learns."""
+    models: dict[Hashable, Any]
+    model_key: Hashable
+    """The label models fitted so far, and the name under which this problem's is kept."""
     cache_terms: bool = True
     """Whether samples may hold their terms in memory. Many groups could not all do so."""
 
     @property
     def weights(self) -> Weights:
         return self.shift.weights
+
+    @property
+    def sizes(self) -> list[int]:
+        """The rows of each table in `plain`."""
+        return [len(self.weights.source), len(self.pair.target) if self.pair else 0][: len(self.plain)]
 
     def source_sample(self, terms: Terms, rows: Ints | None = None) -> Sample:
         """For terms that change with the observed loss and with nothing else."""

@@ -66,13 +66,16 @@ def two_values(forecast: Forecast, rows: Ints, candidate: int, shrinkage: float)
     at, losses = np.array([candidate]), forecast.losses
     forecasts = forecast.expected(rows, at)[0][0]
     worst = np.broadcast_to(losses.worst(rows, at), (1, len(rows)))[0]
-    best = losses.expected(rows, at, np.array([[0.0], [1.0]]), forecast.mass[at, None])[0].min(axis=0)
+    ends = (losses.expected(rows, at, np.full((1, 1), end), forecast.mass(rows, at))[0] for end in (0, 1))
+    best = np.minimum(*ends)[0]
     chance = ((forecasts - best) / np.maximum(worst - best, 1e-12)).clip(0, 1)
     return best, forecasts, worst, chance + shrinkage * (chance.mean() - chance)
 
 
 def boundary(problem: Problem, target: Forecast, rows: Ints) -> int:
     """The candidate whose predicted risk is nearest the level, a little below it."""
+    if target.reference is not None:
+        return target.reference
     at = np.unique(np.linspace(0, problem.candidates - 1, 100).astype(np.intp))
     z, mass = (np.broadcast_to(part, (len(at), len(rows))).mean(axis=1) for part in target.expected(rows, at))
     aim = -0.2 * (problem.source.alpha - problem.source.low)

@@ -31,7 +31,7 @@ class Clipped(SourceOnly):
         return False
 
     def unguarded(self, problem: Problem) -> Evidence:
-        source, target = from_pilot(problem, problem.source_rows.pilot)
+        source, target = from_pilot(problem)
         widths = Widths(problem, target, problem.target_rows.pilot)
         clip, width = widths.best_clip()
         if self.weight_bound is not None and widths.source_only(self.weight_bound) < width:

@@ -1,7 +1,7 @@
 """What the rows say about E_target z: an estimator, and a test of it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +72,27 @@ class Evidence:
     def z_scores(self, n: int) -> Floats:
         """About how many standard errors each mean of n rows is above zero. They rank candidates cheaply."""
         return (self.excess + 1 / max(n, 1)) / np.hypot(self.stderr, 1 / max(n, 1))
+
+
+def worst_of(parts: Sequence[Evidence]) -> Evidence:
+    """Evidence that a risk is within its level under each of several assumptions.
+
+    The first gives the terms.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    return replace(
+        parts[0],
+        excess=np.max([each.excess for each in parts], axis=0),
+        p_values=PValues(
+            lambda at, level: np.max([each.p_values.exact(at, level) for each in parts], axis=0),
+            np.max([each.p_values.low for each in parts], axis=0),
+            np.max([each.p_values.high for each in parts], axis=0),
+            parts[0].p_values.batch,
+        ),
+        upper=lambda at, delta: max(each.upper(at, delta) for each in parts),
+        growth=lambda at, delta: max(each.growth(at, delta) for each in parts),
+    )
 
 
 def growth(mean: float, margin: float, high: float, n: int, delta: float) -> float:

@@ -32,7 +32,7 @@ def unit_evidence(units: Units, name: str, delta: float, permutations: int = 1) 
     # A batch may run past the first failure. Only small tables and costly terms gain more than that wastes.
     cells = CELLS // 2 if all(sample.stepwise for sample in estimator.samples.values()) else UNIT_CELLS
     batch = int(np.clip(cells // (1 + sum(units.sizes)), 1, 32))
-    step = ((units.extra or units.bounds[1]) - estimator.mean) / max(units.n, 1) + units.allowance
+    step = (units.bounds[1] - estimator.mean) / max(units.n, 1) + units.allowance
     return Evidence(
         excess=estimator.mean,
         stderr=estimator.stderr,
@@ -70,7 +70,7 @@ class _Tester:
     def _trial(self, values: Floats, at: int, enough: float) -> Trial:
         units = self.units
         bounds = units.bounds[0][at], units.bounds[1][at]
-        return Trial(values, *bounds, self.delta, enough, units.n, self.permutations, units.seed, units.extra)
+        return Trial(values, *bounds, self.delta, enough, units.n, self.permutations, units.seed)
 
     def _p_value(self, trial: Trial, level: float) -> Any:
         if not trial.low < level <= trial.high:
@@ -109,7 +109,7 @@ class _Tester:
 
     def upper(self, at: int, delta: float) -> float:
         units, trial = self.units, self._trials(np.array([at]), 0.0)[0]
-        step = ((units.extra or trial.high) - units.estimator.mean[at]) / max(units.n, 1)
+        step = (trial.high - units.estimator.mean[at]) / max(units.n, 1)
         scale = max(np.hypot(units.estimator.stderr[at], step), 1e-300)
         guess = units.estimator.mean[at] + step + self.test.quantile(delta) * scale
         bound = stats.upper_bound(lambda level: self._p_value(trial, level), delta, guess, scale)
@@ -117,7 +117,7 @@ class _Tester:
 
     def growth(self, at: int, delta: float) -> float:
         units = self.units
-        high = (units.extra or units.bounds[1][at]) + units.n * units.allowance[at]
+        high = units.bounds[1][at] + units.n * units.allowance[at]
         return growth(
             units.estimator.mean[at],
             units.estimator.stderr[at] * self.test.quantile(delta),

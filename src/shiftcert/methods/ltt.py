@@ -7,11 +7,13 @@ from scipy.special import ndtri
 
 from shiftcert import stats
 from shiftcert._arrays import Floats, Ints, Rows
-from shiftcert.methods.base import Problem
+from shiftcert.methods.base import Method, Problem
 from shiftcert.methods.evidence import Estimator, Evidence, Width
 from shiftcert.methods.sample import Sample
+from shiftcert.methods.source_only import SourceOnly
 from shiftcert.methods.unit_method import UnitMethod
 from shiftcert.rules import Block
+from shiftcert.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class LearnThenTest(UnitMethod):
 
     weighted = False
     needs_shift = False
+
+    def given(self, weights: Weights) -> Method:
+        """A source that was sampled unevenly stands for its population only with its sample weights."""
+        return self if weights.sampling is None else SourceOnly(self.p_value, self.permutations)
 
     def unguarded(self, problem: Problem) -> Evidence:
         return unweighted_evidence(self, problem, problem.source_rows.tested)

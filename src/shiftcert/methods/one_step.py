@@ -71,8 +71,13 @@ def wald_evidence(
     return guarded(problem, found)
 
 
-def one_step_terms(problem: Problem, source: Forecast, target: Forecast) -> Estimator:
-    """w·(z − Q) on the source, and Q on the target. Uncovered rows count as the worst case."""
+def one_step_terms(
+    problem: Problem, source: Forecast, target: Forecast, *, bounded: bool = False
+) -> Estimator:
+    """w·(z − Q) on the source, and Q on the target. Uncovered rows count as the worst case.
+
+    That is over all labels, or if `bounded` over those that `Losses.uncovered` allows.
+    """
     losses, weights, on_target = problem.source, problem.weights, problem.target
     assert on_target is not None
     assert problem.pair is not None
@@ -88,7 +93,14 @@ def one_step_terms(problem: Problem, source: Forecast, target: Forecast) -> Esti
 
     def target_terms(rows: Rows, at: Ints) -> tuple[Block, Block]:
         forecast, mass = target.expected(rows, at)
-        return np.where(uncovered[rows], on_target.worst(rows, at), forecast), mass
+        if uncovered[rows].any():
+            worst = (
+                on_target.uncovered(rows, at, target.response(rows, at))
+                if bounded
+                else on_target.worst(rows, at)
+            )
+            forecast = np.where(uncovered[rows], worst, forecast)
+        return forecast, mass
 
     samples = {
         "source": Sample(source_terms, problem.source_rows.tested, problem.candidates, source.cuts),

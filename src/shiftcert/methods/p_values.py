@@ -26,13 +26,6 @@ class Trial:
     """The number of units in all. A sequential test may be shown only the first."""
     permutations: int
     seed: int
-    extra: float | None = None
-
-
-def _gaffke(trial: Trial, level: float) -> Block:
-    if trial.extra is None:
-        return stats.gaffke(trial.units, level, trial.high)
-    return stats.bayesian_bootstrap(trial.units, level, trial.extra)
 
 
 def _wsr(trial: Trial, level: float) -> Block:
@@ -77,7 +70,7 @@ GAFFKE = (
 NORMAL = "The normal approximation is accurate at this sample size."
 
 TESTS = {
-    "gaffke": Test(_gaffke, sharp=True, assumptions=(GAFFKE,)),
+    "gaffke": Test(lambda t, level: stats.gaffke(t.units, level, t.high), sharp=True, assumptions=(GAFFKE,)),
     "betting": Test(_betting, sequential=True),
     "wsr": Test(_wsr, two_sided=True, sequential=True),
     "hoeffding-bentkus": Test(lambda t, level: stats.hoeffding_bentkus(t.units, level, t.low, t.high), True),

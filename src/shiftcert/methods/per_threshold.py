@@ -8,9 +8,11 @@ import numpy as np
 from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.errors import InputError
 from shiftcert.methods.base import Problem
-from shiftcert.methods.label_model import Baseline, Forecast
+from shiftcert.methods.label_model import FLOOR, Forecast
 from shiftcert.rules import Block, Losses
-from shiftcert.weights.pair import check_learner
+from shiftcert.weights.learner import Task
+from shiftcert.weights.logistic import expit, logit
+from shiftcert.weights.user_models import check_learner
 
 MAX_CELLS = 5 * 10**8
 
@@ -20,7 +22,7 @@ class Modelled(Losses):
 
     def __init__(self, inner: Losses) -> None:
         super().__init__(inner.constraint)
-        self.inner, self.high = inner, inner.high
+        self.inner, self.low, self.high = inner, inner.low, inner.high
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return self.inner.observed(rows, at)
@@ -41,14 +43,20 @@ def per_threshold(problem: Problem, learner: Any) -> tuple[Forecast, Forecast]:
         )
     learner = HistGradientBoostingRegressor() if learner is None else learner
     check_learner("outcome_model", learner, "predict")
-    source, hints = Modelled(problem.source), [Baseline(problem, rows).log_odds()]
+    source, sides = Modelled(problem.source), list(zip(problem.plain, problem.sizes, strict=True))
     table = np.empty((problem.candidates, len(pair.folds)), dtype=np.float32)
     for at, row in enumerate(table):
-        row[:] = pair.cross_fit(learner, rows, source.response(rows, np.array([at]))[0][0].clip(0, 1), hints)
+        views = [side.chance(slice(n), np.array([at])) for side, n in sides]
+        hints = [logit(np.hstack(views)[0], FLOOR)] if views[0] is not None else []  # type: ignore[arg-type]
+        response = source.response(rows, np.array([at]))[0][0].clip(0, 1)
+        task = Task(pair.design, rows, response, pair.sampling[rows], hints)
+        row[:] = expit(pair.cross_fit([task] * pair.n_folds, learner).sum(axis=0))
     mass = problem.source_sample(source.observed).moments.mass
 
     def reader(part: Floats) -> Forecast:
-        return Forecast(source, lambda rows, at: part[:, rows][at].astype(float), mass, stepwise=False)
+        return Forecast(
+            source, lambda rows, at: part[:, rows][at].astype(float), lambda rows, at: mass[at, None], None
+        )
 
     on_source, on_target = np.split(table, [len(pair.source)], axis=1)
     return reader(on_source), replace(reader(on_target), losses=Modelled(problem.target))

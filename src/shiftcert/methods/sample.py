@@ -30,10 +30,17 @@ class Moments:
     mean: Floats
     square: Floats
     mass: Floats
+    cube: Floats | None = None
 
     @property
     def variance(self) -> Floats:
         return np.maximum(self.square - self.mean**2, 0)
+
+    @property
+    def third(self) -> Floats:
+        """The third central moment, of a sample that was asked for it."""
+        assert self.cube is not None
+        return self.cube - self.mean * (3 * self.square - 2 * self.mean**2)
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Sample:
     """What each row counts for in a mean, if not all count alike. They sum to 1."""
     cached: bool = False
     """Whether to hold on to stepwise terms, which makes `values` quick and takes 20 bytes a row."""
+    skewed: bool = False
+    """Whether to sum the cubes too."""
 
     @property
     def stepwise(self) -> bool:
@@ -78,12 +87,16 @@ class Sample:
         sums = self._dense() if not self.stepwise else self._steps[2] if self.cached else self._running()[2]
         return Moments(*(sums / max(len(self.rows), 1) if self.shares is None else sums))
 
+    def _parts(self, first: Block, value: Block, mass: Block) -> tuple[Block, ...]:
+        second = first * value
+        return (first, second, mass, second * value) if self.skewed else (first, second, mass)
+
     def _dense(self) -> Floats:
-        at, sums = np.arange(self.candidates), np.zeros((3, self.candidates))
+        at, sums = np.arange(self.candidates), np.zeros((3 + self.skewed, self.candidates))
         for place, rows in pieces(self.rows, self.candidates):
             shares = np.ones(len(self.rows[place])) if self.shares is None else self.shares[place]
             value, mass = self.terms(rows, at)
-            for total, part in zip(sums, (value, np.square(value), mass), strict=True):
+            for total, part in zip(sums, self._parts(value, value, mass), strict=True):
                 total += (
                     part @ shares if np.shape(part)[-1:] == shares.shape else np.ravel(part) * shares.sum()
                 )
@@ -98,12 +111,12 @@ class Sample:
         assert self.cuts is not None
         ends, size = np.array([0, self.candidates - 1]), self.candidates + 1
         cuts, values = np.empty(len(self.rows), dtype=np.int32), np.empty((2, len(self.rows)))
-        by_cut = np.zeros((3, 2, size))
+        by_cut = np.zeros((3 + self.skewed, 2, size))
         for place, rows in pieces(self.rows, 2):
             where, (value, mass) = self.cuts[rows], self.terms(rows, ends)
             cuts[place], values[:, place] = where, value
             shared, mass = (x if self.shares is None else x * self.shares[place] for x in (value, mass))
-            for totals, part in zip(by_cut, (shared, shared * value, mass), strict=True):
+            for totals, part in zip(by_cut, self._parts(shared, value, mass), strict=True):
                 for total, side in zip(totals, np.broadcast_to(part, (2, len(where))), strict=True):
                     total += np.bincount(where, side, size)
         sums = by_cut[:, 0, :0:-1].cumsum(axis=1)[:, ::-1] + by_cut[:, 1, :-1].cumsum(axis=1)

@@ -20,22 +20,14 @@ from shiftcert.weights.logistic import expit, logit
 LARGEST_STEP = 20.0
 
 
-def _slope(forecast: Forecast, rows: Rows, at: Ints) -> Floats:
-    """The change in z as the response goes from 0 to 1."""
-    ends = [
-        forecast.losses.expected(rows, at, np.full((1, 1), end), forecast.mass[at, None])[0] for end in (0, 1)
-    ]
-    return ends[1] - ends[0]
-
-
 def fluctuated(forecast: Forecast, along: Floats, folds: Ints, epsilon: Floats) -> Forecast:
     """logit Q + ε·along·slope, with one ε for each candidate and fold."""
 
     def response(rows: Rows, at: Ints) -> Floats:
-        direction = along[rows] * _slope(forecast, rows, at)
+        direction = along[rows] * forecast.slope(rows, at)
         return expit(logit(forecast.response(rows, at)) + epsilon[at][:, folds[rows]] * direction)
 
-    return replace(forecast, response=response, stepwise=False)
+    return replace(forecast, response=response, cuts=None)
 
 
 def _solve(problem: Problem, forecast: Forecast, along: Floats, rows: Ints) -> Floats:
@@ -48,9 +40,9 @@ def _solve(problem: Problem, forecast: Forecast, along: Floats, rows: Ints) -> F
     def equation(rows: Rows, among: Ints) -> tuple[Block, Block]:
         at, w = active[among], weights[rows]
         response = moved.response(rows, at)
-        expected = forecast.losses.expected(rows, at, response, forecast.mass[at, None])[0]
+        expected = forecast.losses.expected(rows, at, response, forecast.mass(rows, at))[0]
         residual = w * (problem.source.observed(rows, at)[0] - expected)
-        return residual, w * along[rows] * _slope(forecast, rows, at) ** 2 * response * (1 - response)
+        return residual, w * along[rows] * forecast.slope(rows, at) ** 2 * response * (1 - response)
 
     for _ in range(40):
         found, now = Sample(equation, rows, len(active)).moments, epsilon[active, 0]

@@ -44,8 +44,6 @@ class UnitMethod(Method):
         ceiling: Ceiling | None = None,
     ) -> Evidence:
         """Test an estimator whose units, without its offset, lie between `low` and `high`."""
-        return self.test_units(problem, Units(terms, low, high, problem.seed, ceiling, problem.cache_terms))
-
-    def test_units(self, problem: Problem, units: Units) -> Evidence:
+        units = Units(terms, low, high, problem.seed, ceiling, problem.cache_terms)
         found = unit_evidence(units, self.p_value, problem.delta, self.permutations)
         return found if problem.source.conditional else replace(found, mass=np.ones(problem.candidates))

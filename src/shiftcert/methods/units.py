@@ -36,8 +36,6 @@ class Units:
     seed: int
     ceiling: Ceiling | None = None
     cache_terms: bool = True
-    margin: Floats | None = None
-    extra: float | None = None
 
     @property
     def sizes(self) -> list[int]:
@@ -59,8 +57,6 @@ class Units:
     @cached_property
     def allowance(self) -> Floats:
         """The units' mean must be shown to lie below minus this: the bias that truncation can cause."""
-        if self.margin is not None:
-            return self.margin
         last = list(self.estimator.samples.values())[-1]
         return self.ceiling.bias(last.moments.mean) if self.ceiling else np.zeros(len(self.terms.offset))
 
@@ -107,9 +103,5 @@ class Units:
         mean = self.estimator.mean + self.allowance
         removed = self.ceiling.high - self.ceiling.level if self.ceiling else 0
         squares, top = self.n * (mean**2 + deviation**2), self.bounds[1] + self.allowance + removed
-        if self.extra is not None:
-            top = np.minimum(top, np.maximum(self.extra + self.allowance, np.sqrt(squares)))
         low, high = stats.gaffke_bounds(self.n * mean, squares, self.n, top)
-        if self.extra is not None:
-            low = np.where(self.n * mean + self.extra + self.allowance >= 0, low, 0)
         return np.where(mean >= 0, low, 0) if removed else low, np.minimum(high + self.delta_spent, 1)

@@ -20,7 +20,7 @@ class RiskResult:
     at_least: bool
     estimate: float | None
     bound: float | None
-    """The pointwise confidence bound: an upper one for `at_most`, a lower one for `at_least`."""
+    """A confidence bound that allows for the selection: upper for `at_most`, lower for `at_least`."""
     p_value: float
     weight_margin: float | None
     """About the largest factor Γ by which each weight may be off before the threshold stops passing."""
@@ -97,8 +97,6 @@ class Drift:
     """Λ: the factor by which each row's label odds may differ in the target."""
     origin: str
     """"stated", "default" or "measured"."""
-    common: float = 1.0
-    """A further factor that all rows share."""
     class_shares: float | None = None
     """The odds factor under which the rule was also tested as a change in class shares."""
     domains: tuple[DomainMiss, ...] = ()

@@ -26,8 +26,6 @@ def _meaning(drift: Drift) -> str:
         f"The test allows each row’s label odds to differ in the target by a factor of up to "
         f"{number(drift.factor)}. {_ORIGINS[drift.origin]} "
     )
-    if drift.common != 1:
-        text += f"It also allows for a further factor of {number(drift.common)} that all rows share. "
     if drift.class_shares is not None:
         text += (
             "The rule was also tested under a change in class shares, by a factor of "

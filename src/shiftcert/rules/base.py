@@ -15,13 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert._search import locate
 from shiftcert.data import Table
 from shiftcert.errors import InputError
-from shiftcert.rules.grid import given_grid, locate
+from shiftcert.rules.grid import given_grid
 from shiftcert.rules.risks import Constraint
 
 Block = Floats | float
 MAX_CLASSES = 50_000
+NEXT_TO_NONE = 0.05
+"""A rule that does its job for less than this share of the rows is next to useless."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Losses(ABC):
     """If each row's observed loss changes only once along the candidates, the index where it does."""
     predictions_cut: bool = False
     """Whether `worst`, `chance` and `expected` change only at `cuts`, too."""
+    two_class: bool = False
+    """Whether the response is a two-valued label, which is the same at every candidate."""
     conditional: bool = False
     binary: bool = True
 
@@ -102,6 +107,19 @@ class Losses(ABC):
         z = response * (self.high - self.low) + (self.low - self.alpha)
         return (z * mass, mass) if self.conditional else (z, 1.0)
 
+    def slope(self, rows: Rows, at: Ints, mass: Block = 1.0) -> Floats:
+        """The change in the mean of z as the response goes from 0 to 1."""
+        low, high = (self.expected(rows, at, np.full((1, 1), end), mass)[0] for end in (0, 1))
+        return high - low
+
+    def two_classes(self) -> "tuple[Floats, Bools, bool]":
+        """Each row's score and class, and whether the scores are probabilities. It needs `two_class`."""
+        raise NotImplementedError
+
+    def uncovered(self, rows: Rows, at: Ints, response: Floats) -> Block:
+        """The largest mean of z at an uncovered row, given the forecast response there."""
+        return self.worst(rows, at)
+
 
 class Scored(ABC):
     """A table's scores, and its labels if it has any."""
@@ -132,6 +150,12 @@ class Scored(ABC):
     def preference(self, grid: Floats, constraints: Sequence[Constraint]) -> Floats:
         """The lowest certified one wins: the boldest, or between opposite goals the fewest misses."""
         return np.arange(len(grid)) * (-1.0 if all(each.risk.safe == "low" for each in constraints) else 1.0)
+
+    def futility(
+        self, served: "Scored", threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
+    ) -> str | None:
+        """Why one threshold is next to useless on the `served` rows, if it is. These rows have the labels."""
+        return None
 
     def recall(self, grid: Floats, weights: Floats) -> Floats | None:
         """The weighted share of the positive rows that each candidate flags, if the rule has such rows."""

@@ -1,6 +1,6 @@
 """Mistakes in scores that can be seen, and that would otherwise give a useless or a false certificate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,6 +33,24 @@ def check_flags(column: str, scores: Floats, positive: Bools) -> None:
             f"(AUC {area:.2f}). Use the score of the positive class, or name the right class with positive= "
             "(--positive)."
         )
+
+
+def check_class_columns(columns: Mapping[str, str], table: Table) -> None:
+    """A column such as score_version fits the pattern of class scores, and would join every set."""
+    scores = table.take(_spaced(len(table))).matrix(columns.values())
+    if len(columns) < 3 or len(scores) < FEWEST:
+        return
+    whole = (scores == scores.round()).all(axis=0)
+    totals = scores.sum(axis=1, dtype=float)
+    for name, column, odd in zip(columns.values(), scores.T, whole, strict=True):
+        # The others are probabilities that need no more classes, or are fine-grained where this one is a
+        # code.
+        complete = np.allclose(totals - column, 1, atol=0.01) and column.mean() > 0.05
+        if complete or (odd and 2 * whole.sum() < len(columns) and column.min() >= 1):
+            raise InputError(
+                f"Column {name!r} fits the pattern of the class scores, but does not look like one of them. "
+                "Rename it or drop it, or give a pattern that fits the classes alone."
+            )
 
 
 def check_classes(columns: Sequence[str], classes: Sequence[str], table: Table, truth: Ints) -> None:

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert._search import locate
 from shiftcert.data import Table, binary_labels, positive_label
 from shiftcert.rules.base import (
+    NEXT_TO_NONE,
     Block,
     Labels,
     Losses,
@@ -21,14 +23,17 @@ from shiftcert.rules.base import (
     count_from,
 )
 from shiftcert.rules.checks import check_flags
-from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import EVERY, Constraint
+
+UNCOVERED_ODDS = 10.0
+"""Where the source has no rows, the odds of a risk's event are at least the forecast's over this factor."""
 
 
 class FlagLosses(Losses):
     """Each quantity is a look-up in a 2 × 2 table of decision and label. The response is the label."""
 
     predictions_cut = True
+    two_class = True
     cuts: Ints
 
     def __init__(self, constraint: Constraint, scored: "ScoredFlags", grid: Floats) -> None:
@@ -50,6 +55,19 @@ class FlagLosses(Losses):
 
     def worst(self, rows: Rows, at: Ints) -> Block:
         return self.z.max(axis=1).take(self._flagged(rows, at))
+
+    def slope(self, rows: Rows, at: Ints, mass: Block = 1.0) -> Floats:
+        return (self.z[:, 1] - self.z[:, 0]).take(self._flagged(rows, at))
+
+    def two_classes(self) -> tuple[Floats, Bools, bool]:
+        return self.scored.scores, self.scored.truth, self.scored.probabilities
+
+    def uncovered(self, rows: Rows, at: Ints, response: Floats) -> Block:
+        """A row that can have a loss has it. One that cannot would do most harm by leaving the event."""
+        factor = np.where(self.slope(rows, at) > 0, UNCOVERED_ODDS, 1 / UNCOVERED_ODDS)
+        bounded = self.expected(rows, at, response * factor / (1 + response * (factor - 1)), 1.0)[0]
+        worst = self.worst(rows, at)
+        return np.where(np.greater(worst, 0), worst, bounded)
 
     def spread(self, rows: Rows, at: Ints) -> Block:
         return np.ptp(self.z, axis=1).take(self._flagged(rows, at))
@@ -96,6 +114,15 @@ class ScoredFlags(Scored):
 
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         return grid > self.scores.max() if constraint.risk.safe == "high" else grid <= self.scores.min()
+
+    def futility(
+        self, served: Scored, threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
+    ) -> str | None:
+        flagged, recall = float(np.mean(served.scores >= threshold[0])), self.recall(threshold, weights)
+        ends = {each.risk.safe for each in constraints}
+        if "high" in ends and recall is not None and recall[0] < NEXT_TO_NONE:
+            return f"its estimated recall is {recall[0]:.2%}"
+        return f"it flags {flagged:.1%} of the rows" if "low" in ends and flagged > 1 - NEXT_TO_NONE else None
 
     def recall(self, grid: Floats, weights: Floats) -> Floats | None:
         mass = weights.compress(self.truth)

@@ -37,7 +37,7 @@ class DerivedLosses(Losses):
         super().__init__(inner.constraint)
         self.inner, self.cuts, self.predictions_cut = inner, inner.cuts, inner.predictions_cut
         self.conditional, self.binary = inner.conditional, inner.binary
-        self.high = inner.high
+        self.low, self.high, self.two_class = inner.low, inner.high, inner.two_class
 
     def response(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         return self.inner.response(rows, at)
@@ -47,6 +47,9 @@ class DerivedLosses(Losses):
 
     def spread(self, rows: Rows, at: Ints) -> Block:
         return self.inner.spread(rows, at)
+
+    def uncovered(self, rows: Rows, at: Ints, response: Floats) -> Block:
+        return self.inner.uncovered(rows, at, response)
 
 
 class WithinGroup(DerivedLosses):
@@ -70,6 +73,9 @@ class WithinGroup(DerivedLosses):
 
     def spread(self, rows: Rows, at: Ints) -> Block:
         return np.multiply(self.inner.spread(rows, at), self.member[rows])
+
+    def uncovered(self, rows: Rows, at: Ints, response: Floats) -> Block:
+        return np.multiply(self.inner.uncovered(rows, at, response), self.member[rows])
 
 
 class WithinClass(Losses):

@@ -1,5 +1,6 @@
 """Regression intervals: [lower − threshold·spread, upper + threshold·spread]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert._arrays import Floats, Ints, Rows
+from shiftcert._search import locate
 from shiftcert.data import Table
 from shiftcert.errors import InputError
 from shiftcert.rules.base import Block, Labels, Losses, Request, Rule, Scored
-from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import Constraint
 
 
@@ -45,6 +46,16 @@ class ScoredIntervals(Scored):
     def cost(self, grid: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.maximum(np.mean(self.upper - self.lower) + 2 * grid * self.spread.mean(), 0)
+
+    def futility(
+        self, served: Scored, threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
+    ) -> str | None:
+        width, span = float(served.cost(threshold)[0]), float(np.ptp(self.truth))
+        return (
+            f"its mean width is {width:.4g}, and all labels lie within {span:.4g}"
+            if width > span > 0
+            else None
+        )
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,11 @@ class Constraint:
         """The largest mean loss that meets the constraint."""
         return float(self.mirror(self.level))
 
+    @property
+    def class_conditional(self) -> bool:
+        """Whether the label may decide which rows count, as for the false positive rate and recall."""
+        return self.custom.event is not None if self.custom else self.risk.event in (POSITIVE, NEGATIVE)
+
     def mirror(self, value: Any) -> Any:
         """Turn a value of the user's measure into a loss, or back."""
         return sum(self.bounds) - value if self.at_least else value

@@ -1,6 +1,7 @@
 """Decisions from class scores: prediction sets, multi-label sets, and answering or abstaining."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
+from shiftcert._search import locate
 from shiftcert.data import Table, binary_labels, canonical
 from shiftcert.errors import InputError
 from shiftcert.rules.base import (
+    NEXT_TO_NONE,
     Block,
     Labels,
     Losses,
@@ -22,9 +25,8 @@ from shiftcert.rules.base import (
     class_columns,
     count_from,
 )
-from shiftcert.rules.checks import check_classes
+from shiftcert.rules.checks import check_class_columns, check_classes
 from shiftcert.rules.flags import FlagLosses, ScoredFlags
-from shiftcert.rules.grid import locate
 from shiftcert.rules.risks import AT_MOST, Constraint
 
 CELLS_AT_ONCE = 1 << 18
@@ -104,6 +106,12 @@ class ScoredSets(Scored):
         pieces = np.array_split(self.scores, 1 + self.scores.size // CELLS_AT_ONCE)
         return np.sum([count_from(piece.ravel(), grid) for piece in pieces], axis=0) / len(self.scores)
 
+    def futility(
+        self, served: Scored, threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
+    ) -> str | None:
+        kept = float(np.mean(served.scores[:: 1 + served.scores.size // CELLS_AT_ONCE] >= threshold[0]))
+        return f"it keeps {kept:.1%} of all classes" if kept > 1 - NEXT_TO_NONE else None
+
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         return grid <= self.scores.min()
 
@@ -119,6 +127,7 @@ class Sets(Rule):
     @classmethod
     def of(cls, source: Table, request: Request) -> Self:
         found = class_columns(source, request.only_score(), "score")
+        check_class_columns(found, source)
         return cls(tuple(found.values()), tuple(found), are_probabilities(source.matrix(found.values())))
 
     def read(self, table: Table, labels: Labels | None) -> Scored:

@@ -8,6 +8,9 @@ import numpy as np
 
 from shiftcert._arrays import Floats, Ints
 
+MOSTLY_UNCOVERED = 0.5
+"""Past this uncovered share, the source says too little of the target to give an estimate."""
+
 
 @dataclass(frozen=True, eq=False)
 class Weights:
@@ -35,8 +38,8 @@ class Weights:
     """The share of the target that is uncovered although its weights are finite."""
     overshoot: float = 0.0
     """The share by which the weights are too large, if they were scaled to the covered target alone."""
-    hidden: float = 0.0
-    """The share of the target that could be uncovered without showing."""
+    sampling: Floats | None = None
+    """The sample weights, with the mean 1, if there are any. `source` includes them."""
 
     @property
     def effective_rows(self) -> float:
@@ -49,18 +52,14 @@ class Weights:
         """The largest weight seen at a covered row."""
         return float(self.source.max())
 
-    @property
-    def lacks_overlap(self) -> bool:
-        """Whether the uncovered share is more than any finite sample leaves by chance."""
-        return self.uncovered > 0
-
     def assumptions(self) -> Iterator[str]:
         """What the certificate says of these weights."""
         yield "The rule will serve the source's own population: no shift was corrected."
 
     def approximations(self) -> tuple[str, ...]:
         """Why a test of weighted source rows alone is not exact."""
-        return ()
+        note = "The sample weights have the same mean in these rows as in the design that drew them."
+        return () if self.sampling is None else (note,)
 
     def _coverage(self) -> str:
         if self.uncovered < 0.0005:

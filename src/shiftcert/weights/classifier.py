@@ -1,107 +1,61 @@
-"""Weights from a classifier that tells target rows from source rows: stack, calibrate, balance."""
+"""Weights from a classifier that tells target rows from source rows: cross-fit, calibrate, balance."""
 
 from typing import Any
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
-from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert._arrays import Bools, Floats
 from shiftcert._random import some_rows, stream
-from shiftcert.weights.design import Design
-from shiftcert.weights.logistic import fit_tilt, logit, predict
-from shiftcert.weights.overlap import Overlap, indicators
-from shiftcert.weights.pair import Pair
-from shiftcert.weights.stack import stacked_log_odds
-from shiftcert.weights.terms import FITTED_ROWS, Task, choose_terms
+from shiftcert.weights.learner import Task
+from shiftcert.weights.logistic import fit_logistic
+from shiftcert.weights.pair import TRAINING_ROWS, Pair
 
 LAST_STEP = 12
 STEP = 2
 """A step of the calibration holds this many source rows, times the cube root of their number."""
-TILT_RIDGE = 150.0
-"""In rows. It keeps rare and nearly collinear terms from being balanced at any price."""
-BEYOND = 4
-"""Rows beyond the source count as uncovered if they would stand for this many source rows."""
+TARGET_PER_SOURCE = 3
+"""Target rows teach little once they outnumber the source's by this factor."""
 
 
-def classifier_weights(pair: Pair, overlap: Overlap, learner: Any = None) -> tuple[Floats, str]:
-    """Every row's weight, ∞ where only target rows lie, and the column that tells the tables apart best."""
-    design = pair.design
-    covered = np.concatenate([np.ones(design.n_source, dtype=bool), ~overlap.uncovered])
-    rows = np.flatnonzero(covered)
-    rng, tables = stream(pair.seed, "fitted rows"), np.split(rows, [design.n_source])
-    fitted = np.concatenate([each[some_rows(len(each), FITTED_ROWS, rng)] for each in tables])
+def domain_scores(pair: Pair, covered: Bools, learner: Any = None) -> Floats:
+    """Every row's held-out log-odds of being a target row. The model learns from the `covered` ones."""
+    design, rng = pair.design, stream(pair.seed, "fitted rows")
+    source, target = some_rows(design.n_source, TRAINING_ROWS, rng), design.n_source + np.flatnonzero(covered)
+    target = target[some_rows(len(target), min(TRAINING_ROWS, TARGET_PER_SOURCE * len(source)), rng)]
+    weights = np.append(pair.sampling[source], np.ones(len(target)))
     task = Task(
-        design, fitted, (fitted >= design.n_source).astype(float), pair.folds, indicators(overlap.thin)
+        design,
+        np.append(source, target),
+        np.repeat([0.0, 1.0], [len(source), len(target)]),
+        weights,
+        split_gain=0,
     )
-    terms = overlap.terms
-    if terms is None or not np.array_equal(terms.rows, fitted):
-        terms = choose_terms(task)
-    if learner is None:
-        log_odds = stacked_log_odds(task, terms, pair.seed, pair.n_jobs)
-    else:
-        log_odds = logit(pair.cross_fit(learner, fitted, task.response, []))
-    weights = np.full(design.n_rows, np.inf)
-    for part in _strata(rows, overlap.thin[rows] > 0, design.n_source):
-        weights[part] = calibrated_odds(log_odds[part], part >= design.n_source)
-    strongest = next(name for index in terms.promising if (name := design.columns[index].name))
-    return balanced(weights, terms.values, [*terms.groups[::-1], overlap.thin], design), strongest
+    stages = pair.cross_fit([task] * pair.n_folds, learner)
+    if len(stages) == 1:
+        return stages[0]
+    # Each stage counts for as much as the held-out rows bear out, and for a little even if they do not.
+    terms = np.vstack([np.ones(len(task.rows)), stages[:, task.rows]])
+    slopes = fit_logistic(terms, task.response, np.array([0.01, 1, 1]), weights=weights)[1:]
+    return slopes.clip(0.05, None) @ stages
 
 
-def _strata(rows: Ints, thin: Bools, n_source: int) -> list[Ints]:
-    """Thin regions are calibrated apart, or a step across their edge would weigh up the rows outside."""
-    parts = [rows[thin], rows[~thin]]
-    enough = all((part < n_source).sum() >= LAST_STEP and (part >= n_source).any() for part in parts)
-    return parts if enough else [rows]
+def calibrated_odds(source: Floats, target: Floats, sampling: Floats) -> tuple[Floats, Floats]:
+    """Target rows per source row at each score, by isotonic regression.
 
-
-def calibrated_odds(score: Floats, is_target: Bools) -> Floats:
-    """Target rows per source row, in the steps of an isotonic regression on the score.
-
-    A step that rests on one or two source rows is mostly noise, so each has several. Target rows beyond the
-    last source row get ∞ if they are too many for the last step.
+    A step that rests on one or two source rows is mostly noise, so each has several.
     """
-    sources = np.sort(score[~is_target])
-    size = max(round(len(sources) ** (1 / 3) * STEP), 1)
+    from scipy.optimize import isotonic_regression
+
+    ordered = np.sort(source)[::-1]
+    size = max(round(len(source) ** (1 / 3) * STEP), 1)
     # Large weights matter most, so the steps halve toward the top.
-    counts = (
-        np.minimum(LAST_STEP * 2.0 ** np.arange(len(sources) // size + 10).clip(0, 20), size)
-        .cumsum()
-        .astype(int)
+    ends = np.minimum(LAST_STEP * 2.0 ** np.arange(len(source) // size + 10).clip(0, 20), size).cumsum()
+    edges = np.unique(ordered[ends[ends < len(source)].astype(np.intp)])
+    edges = edges[edges < ordered[0]]
+    steps = [np.searchsorted(edges, scores) for scores in (source, target)]
+    sources, targets = (
+        np.bincount(*each, len(edges) + 1) for each in zip(steps, (sampling, None), strict=True)
     )
-    edges = np.unique(sources[::-1][counts[counts < len(sources)]])
-    step = np.searchsorted(edges, score)
-    beyond, last = score > sources[-1], step == step[~is_target].max()
-    per_source = np.count_nonzero(last & is_target & ~beyond) / np.count_nonzero(last & ~is_target)
-    counted = ~beyond if beyond.sum() > BEYOND * (per_source + 1) else np.ones(len(score), dtype=bool)
-    step = np.unique(np.minimum(step, step[last].max()), return_inverse=True)[1]
-    counts = np.bincount(step, counted)
-    chance = isotonic_regression(np.bincount(step, is_target & counted) / counts, weights=counts).x
-    return np.where(counted, (chance / (1 - chance))[step], np.inf)
-
-
-def balanced(weights: Floats, terms: Floats, groupings: list[Ints], design: Design) -> Floats:
-    """Tilt the weights until the weighted source matches the covered target in every term and group.
-
-    A regularised classifier undershoots a shift that is spread over many columns, and that bias does not
-    average out. Balancing removes it, and it needs no held-out rows, since it sees no labels.
-    """
-    n_source, finite = design.n_source, np.isfinite(weights)
-    mass = np.where(finite, n_source / design.n_target, 0.0)[n_source:]
-    if not mass @ mass * weights[:n_source].sum() > 0:
-        return np.repeat([0.0, np.inf], [n_source, len(mass)])
-    weights = weights * (mass.sum() / weights[:n_source].sum())
-    penalty = np.append(1e-6, np.full(len(terms) - 1, TILT_RIDGE))
-    beta = fit_tilt(terms[:, :n_source], weights[:n_source], predict(mass, terms[:, n_source:].T), penalty)
-    weights *= np.exp(predict(beta, terms).clip(-50, 50))
-    for groups in groupings:
-        weights *= _group_factors(groups, weights[:n_source], mass)
-    # The tilt was fitted on source rows, so it says nothing about weights above theirs.
-    weights[finite] = np.minimum(weights[finite], weights[:n_source].max())
-    return weights * (mass.sum() / weights[:n_source].sum())
-
-
-def _group_factors(groups: Ints, weights: Floats, mass: Floats) -> Floats:
-    """For each row, the target's mass in its group over the weighted source's, give or take half a row."""
-    n_source, size = len(weights), groups.max() + 1
-    has, wants = np.bincount(groups[:n_source], weights, size), np.bincount(groups[n_source:], mass, size)
-    return ((wants + 0.5) / (has + 0.5))[groups]
+    sources = np.maximum(sources, 1e-9)
+    odds = isotonic_regression(targets / sources, weights=sources).x
+    return odds[steps[0]], odds[steps[1]]

@@ -1,6 +1,6 @@
-"""Features as the models see them: by rank, so that units, skew and outliers do not matter."""
+"""Features as the models see them: numbers by quantile bin, so that scale and outliers do not matter."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,54 +8,88 @@ import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert._search import locate
 from shiftcert.data import Table, shared_features
 
-MAX_LEVELS = 40
-"""The most frequent levels of a column get a term each."""
-COARSE = 12
-"""Bins for each column when pairs of columns are searched."""
+BINS = 255
+"""With one more for missing values, a number's bin fits a byte."""
+RESOLUTION = 128
+"""Trees see a number in this many bins, so that no exact value gives a row away."""
+EDGE_ROWS = 20_000
+"""The bins' edges are quantiles of about this many rows."""
+FEWEST_RECURRING = 20
+"""Trees can tell fewer values apart without help."""
+ONE_HOT_LEVELS = 40
+"""A user's own learner gets an indicator for this many of a column's most frequent levels."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """Each row's place among the distinct values: numbers by size, categories by frequency, missing last."""
+    """Each row's code: for numbers the bin, with missing last, and for categories the rank by frequency."""
 
     name: str
-    """Empty for a column that is derived from others."""
-    ranks: Ints
+    codes: Ints
     counts: Ints
     categorical: bool
-    missing: bool
+    missing: bool = False
+    recurring: Ints | None = None
+    """For numbers that recur, as codes and rounded values do: each row's value among those, or 0."""
 
     @classmethod
-    def of(cls, name: str, values: Floats, categorical: bool) -> "Column":
-        distinct, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
-        if categorical:
-            order = np.argsort(-counts, kind="stable")
-            ranks, counts = np.argsort(order)[ranks], counts[order]
-        missing = not categorical and bool(np.isnan(distinct[-1]))
-        return cls(name, ranks.astype(np.int32), counts.astype(np.int32), categorical, missing)
+    def of_numbers(cls, name: str, values: Floats) -> "Column":
+        sample = values if len(values) <= EDGE_ROWS else values[_scattered(len(values))]
+        ordered = np.sort(sample[~np.isnan(sample)])
+        firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])
+        places = firsts if len(firsts) <= BINS else np.arange(BINS) * len(ordered) // BINS
+        edges, gaps = np.unique(ordered[places])[1:], np.isnan(values)
+        codes = locate(edges, np.where(gaps, 0, values) if gaps.any() else values).astype(np.uint8)
+        codes[gaps] = len(edges) + 1 if len(ordered) else 0
+        recurring = _recurring(values, ordered[firsts], np.diff(firsts, append=len(ordered)))
+        return cls(name, codes, np.bincount(codes), False, bool(gaps.any()), recurring)
 
-    @property
+    @classmethod
+    def of_categories(cls, name: str, values: Floats) -> "Column":
+        levels = np.nan_to_num(values + 1).astype(np.intp)
+        counts = np.bincount(levels)
+        order = np.argsort(-counts, kind="stable")
+        codes = np.argsort(order).astype(np.min_scalar_type(len(counts)))[levels]
+        return cls(name, codes, counts[order][: np.count_nonzero(counts)], True)
+
+    @cached_property
     def quantiles(self) -> Floats:
-        """The mid-quantile of each distinct value, and 0.5 for missing."""
+        """The mid-quantile of each bin, and 0.5 for missing."""
         seen = self.counts[: len(self.counts) - self.missing]
         return np.append((seen.cumsum() - seen / 2) / max(seen.sum(), 1), [0.5] * self.missing)
 
-    def bins(self, size: int) -> Ints:
-        """Each distinct value's bin, of `size` in all. Bins rise with rank, and missing has its own."""
+    def coarse(self, size: int) -> Ints:
+        """Each code's bin among `size`. They rise with the value, and missing has its own."""
         if self.categorical or len(self.counts) <= size:
             return np.minimum(np.arange(len(self.counts)), size - 1)
         bins = (self.quantiles * (size - self.missing)).astype(np.intp)
         bins[len(bins) - self.missing :] = size - 1
         return bins
 
+    @cached_property
     def terms(self) -> list[Floats]:
-        """Functions of the column for a linear model, each as its value at every distinct value."""
-        places = np.arange(len(self.counts))
+        """A number's normal score and its indicator of a gap, centred, as values for each code."""
         if self.categorical:
-            return [2.0 * (places == level) for level in places[:MAX_LEVELS] if self.counts[level] >= 5]
-        return [ndtri(self.quantiles).clip(-3, 3)] + [2.0 * (places == places[-1])] * self.missing
+            return []
+        gap = 2.0 * (np.arange(len(self.counts)) == len(self.counts) - 1)
+        found = [ndtri(self.quantiles).clip(-3, 3), *[gap] * self.missing]
+        return [(term - np.average(term, weights=self.counts)).astype(np.float32) for term in found]
+
+
+def _scattered(n: int) -> Ints:
+    """`EDGE_ROWS` of n rows, by golden-ratio steps, which no period in the rows' order can follow."""
+    return np.sort((np.arange(EDGE_ROWS) * 0.6180339887498949 % 1 * n).astype(np.intp))
+
+
+def _recurring(values: Floats, distinct: Floats, counts: Ints) -> Ints | None:
+    common = distinct[counts >= 3]
+    if len(common) < FEWEST_RECURRING or counts[counts >= 3].sum() < 0.2 * counts.sum():
+        return None
+    place = locate(common, np.nan_to_num(values))
+    return (place * (common.take(place - 1) == values)).astype(np.uint16)
 
 
 @dataclass(frozen=True)
@@ -68,10 +102,15 @@ class Design:
 
     @classmethod
     def of(cls, source: Table, target: Table, names: Iterable[str]) -> "Design":
-        """Columns are ordered by their content, so that their names and their order change nothing."""
-        parts = (shared_features(source, target, [name]) for name in names)
-        columns = [Column.of(part.names[0], part.values[:, 0], part.levels[0] is not None) for part in parts]
-        varying = sorted((c for c in columns if len(c.counts) > 1), key=lambda c: c.ranks[:500].tolist())
+        """Columns are ordered by their content, so that their names and their order break no tie."""
+        columns = []
+        for name in names:
+            part = shared_features(source, target, [name])
+            build = Column.of_numbers if part.levels[0] is None else Column.of_categories
+            columns.append(build(name, part.values[:, 0]))
+        varying = sorted(
+            (c for c in columns if np.count_nonzero(c.counts) > 1), key=lambda c: c.codes[:500].tolist()
+        )
         return cls(tuple(varying), len(source), len(source) + len(target))
 
     @property
@@ -79,46 +118,23 @@ class Design:
         return self.n_rows - self.n_source
 
     @cached_property
-    def linear(self) -> tuple[Floats, Ints]:
-        """The centred terms of all columns as a terms × rows array, and each term's column."""
-        terms = [
-            (index, (term - term @ column.counts / self.n_rows).astype(np.float32))
-            for index, column in enumerate(self.columns)
-            for term in column.terms()
+    def numeric_terms(self) -> list[tuple[Column, Floats]]:
+        return [(column, term) for column in self.columns for term in column.terms]
+
+    def complete(self) -> Floats:
+        """A rows × terms array without gaps, with indicators for categories."""
+        indicators = [
+            (column, 2.0 * (np.arange(len(column.counts)) == level))
+            for column in self.columns
+            if column.categorical
+            for level in np.flatnonzero(column.counts[:ONE_HOT_LEVELS] >= 5)
         ]
-        values = np.empty((len(terms), self.n_rows), dtype=np.float32)
-        for row, (index, term) in zip(values, terms, strict=True):
-            term.take(self.columns[index].ranks, out=row)
-        return values, np.array([index for index, _ in terms], dtype=np.intp)
+        return evaluate([*self.numeric_terms, *indicators], np.arange(self.n_rows)).T
 
-    def numeric(self, most: int) -> Floats:
-        """The normal scores of up to `most` of the user's columns that have many values."""
-        linear, owner = self.linear
-        first = np.flatnonzero(np.diff(owner, prepend=-1))
-        columns = (self.columns[index] for index in owner[first])
-        return linear[
-            first[[bool(c.name) and not c.categorical and len(c.counts) > COARSE for c in columns]][:most]
-        ]
 
-    def telling_apart(self, rows: Ints) -> list[str]:
-        """The names of the columns in which these rows differ most from all rows, in place or in spread."""
-        linear, owner = self.linear
-        part, whole = linear[:, rows[:: 1 + len(rows) // 2000]], linear[:, :: 1 + self.n_rows // 2000]
-        gaps = np.abs(part.mean(axis=1)) + np.abs(part.std(axis=1) - whole.std(axis=1))
-        gaps *= [bool(self.columns[index].name) for index in owner]
-        found = owner[np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps > gaps.max(initial=0) / 2)]]
-        return list(dict.fromkeys(self.columns[index].name for index in found))[:5]
-
-    def for_trees(self, indices: Ints, rows: Ints) -> list[Floats]:
-        """Columns cut into at most 64 ordered steps, with missing as a step of its own."""
-        steps = []
-        for column in (self.columns[index] for index in indices):
-            places = np.arange(len(column.counts), dtype=float)
-            step = (
-                np.minimum(places, 63)
-                if column.categorical or len(places) <= 64
-                else column.quantiles * 63 // 1
-            )
-            step[len(step) - column.missing :] = 63
-            steps.append(step.take(column.ranks[rows]))
-        return steps
+def evaluate(terms: Sequence[tuple[Column, Floats | Ints]], rows: Ints) -> Floats:
+    """A terms × rows array, from each term's values at its column's codes."""
+    found = np.empty((len(terms), len(rows)), dtype=np.float32)
+    for values, (column, term) in zip(found, terms, strict=True):
+        values[:] = term.take(column.codes.take(rows))
+    return found

@@ -9,12 +9,20 @@ import numpy as np
 from shiftcert._arrays import Bools, Floats
 from shiftcert.data.categories import listing
 from shiftcert.errors import InputError, one_of
+from shiftcert.weights.balance import balanced
 from shiftcert.weights.base import Weights
-from shiftcert.weights.classifier import classifier_weights
+from shiftcert.weights.classifier import calibrated_odds, domain_scores
 from shiftcert.weights.kernel import extend_to_target
 from shiftcert.weights.models import KMM, VFKMM
-from shiftcert.weights.overlap import check_overlap
-from shiftcert.weights.pair import Pair, check_learner
+from shiftcert.weights.overlap import (
+    beyond_limit,
+    least_gap,
+    separating_columns,
+    unseen_categories,
+    weight_limit,
+)
+from shiftcert.weights.pair import Pair
+from shiftcert.weights.user_models import check_learner
 
 KERNELS = {"kmm": KMM(), "vfkmm": VFKMM()}
 
@@ -30,10 +38,6 @@ class EstimatedWeights(Weights):
     unshared: tuple[str, ...] = ()
     """Columns that would be features, if both tables had them."""
     fitted_on: "Fit | None" = None
-
-    @property
-    def lacks_overlap(self) -> bool:
-        return self.uncovered > min(8 / len(self.source), 0.25)
 
     def assumptions(self) -> Iterator[str]:
         if self.unshared:
@@ -52,36 +56,51 @@ class Fit:
 
 
 def estimate(pair: Pair, model: Any) -> EstimatedWeights:
+    """Find the uncovered target rows, and weigh the source to match the others."""
     if not pair.names:
         raise InputError(
             "The source and the target share no column that could describe the shift. See features=."
         )
-    n_source = len(pair.source)
     if isinstance(model, str):
         one_of("weight_model", model, ["classifier", *KERNELS])
-        model = KERNELS.get(model, model)
+        model = KERNELS.get(model)
     elif not isinstance(model, KMM):
         check_learner("weight_model", model, "predict_proba")
-    overlap = check_overlap(pair.design)
-    weights: Floats = np.full(pair.design.n_rows, 1 - overlap.uncovered.mean())
-    columns = overlap.columns
-    if isinstance(model, KMM) and not overlap.uncovered.all():
-        weights = _kernel_weights(pair, model.match, ~overlap.uncovered)
-    elif pair.design.columns and not overlap.uncovered.all():
-        weights, strongest = classifier_weights(pair, overlap, None if isinstance(model, str) else model)
-        if np.isinf(weights).sum() > 2 * overlap.uncovered.sum():
-            columns = (strongest, *(name for name in columns if name != strongest))
-    target = np.where(overlap.uncovered, np.inf, weights[n_source:])
-    rows = np.flatnonzero(np.isinf(target))
+    design, n = pair.design, len(pair.source)
+    # A user's own model may be too stiff to see a gap, so the default learner always looks for one.
+    uncovered, scores = uncovered_rows(pair)
+    weights: Floats = np.append(
+        np.full(n, 1 - uncovered.mean()), np.where(uncovered, np.inf, 1 - uncovered.mean())
+    )
+    if isinstance(model, KMM) and not uncovered.all():
+        weights = _kernel_weights(pair, model.match, ~uncovered)
+    elif design.columns and not uncovered.all():
+        scores = scores if model is None else domain_scores(pair, ~uncovered, model)
+        weights[:n], weights[n:][~uncovered] = calibrated_odds(
+            scores[:n], scores[n:][~uncovered], pair.sampling
+        )
+        weights = balanced(weights, pair.sampling, design, weight_limit(n), pair.clusters is not None)
     return EstimatedWeights(
-        weights[:n_source],
-        target,
-        rows,
-        len(rows) / len(target),
-        columns,
-        hidden=overlap.hidden,
+        weights[:n],
+        weights[n:],
+        np.flatnonzero(uncovered),
+        float(uncovered.mean()),
+        separating_columns(design, uncovered),
         unshared=pair.unshared,
     )
+
+
+def uncovered_rows(pair: Pair) -> tuple[Bools, Floats]:
+    """The overlap check's verdict on each target row, and the domain classifier's score for every row."""
+    design, n = pair.design, len(pair.source)
+    uncovered = unseen_categories(design)
+    if uncovered.all() or not design.columns:
+        return uncovered, np.zeros(design.n_rows)
+    scores, rest = domain_scores(pair, ~uncovered), np.flatnonzero(~uncovered)
+    shares, limit = pair.sampling / n, weight_limit(n)
+    least = least_gap(shares, pair.clusters.codes[:n] if pair.clusters else None, limit)
+    uncovered[rest] = beyond_limit(scores[:n], scores[n:][rest], shares, 1 / len(uncovered), limit, least)
+    return uncovered, scores
 
 
 def _kernel_weights(pair: Pair, match: Callable[[Pair], Floats], covered: Bools) -> Floats:

@@ -68,16 +68,17 @@ def fit_logistic(
     penalty: Floats,
     offset: Floats | float = 0.0,
     start: Floats | None = None,
+    weights: Floats | float = 1.0,
 ) -> Floats:
-    """The coefficients that predict a response in [0, 1]."""
+    """The coefficients that predict a response in [0, 1], with each row counted by its weight."""
 
     def cumulant(linear: Floats) -> tuple[float, Floats, Floats]:
         odds = np.exp(np.clip(linear + offset, -300, 300))
         chance = odds / (1 + odds)
-        return np.log1p(odds).sum(), chance, chance / (1 + odds)
+        return np.sum(weights * np.log1p(odds)), weights * chance, weights * chance / (1 + odds)
 
     start = np.zeros(len(terms)) if start is None else start
-    return _newton(terms, penalty, start, predict(response, terms.T), cumulant)
+    return _newton(terms, penalty, start, predict(weights * response, terms.T), cumulant)
 
 
 def fit_tilt(terms: Floats, weights: Floats, wanted: Floats, penalty: Floats) -> Floats:

@@ -20,6 +20,7 @@ from shiftcert.jobs.certify.reading import read_job
 from shiftcert.methods import METHODS
 from shiftcert.records.backtest import Backtest, Record
 from shiftcert.settings import Settings
+from shiftcert.weights.sampling import read_sample_weights
 
 SIZES, TARGET_ROWS, STRENGTH = (500, 2000), 10_000, 3.0
 POOL_RATIO = 10
@@ -89,7 +90,8 @@ def backtest(
     progress
         Hears the number of draws done, and the number in all.
     **options
-        The other keyword arguments of `certify`, such as `at_most`.
+        The other keyword arguments of `certify`, such as `at_most`. With `sample_weight`, the table is a
+        stratified sample: sources are drawn like it, and targets like the population that it stands for.
 
     Examples
     --------
@@ -104,7 +106,8 @@ def backtest(
     _check_count("draws", draws)
     job = _population_job(table, settings)
     rows = job.source.table
-    mass = np.ones(len(rows))
+    sampling = read_sample_weights(rows, settings.sample_weight)
+    mass = np.ones(len(rows)) if sampling is None else sampling
     shift: Tilt | Partition
     if tilt is not None:
         shift = by_tilt(rows, tilt, STRENGTH if strength is None else strength, mass)
@@ -233,7 +236,7 @@ def _result(job: Job, trials: Trials, records: list[Record]) -> Backtest:
 def _notes(trials: Trials, records: list[Record]) -> tuple[str, ...]:
     notes = []
     if isinstance(trials.shift, Partition):
-        sources, targets = trials.shift.sides
+        sources, targets = trials.shift.sides[0], int(trials.shift.in_target.sum())
         if POOL_RATIO * max(trials.sizes) > min(sources, targets):
             notes.append(
                 f"All draws share {sources:,} source rows, and the true risk is that of {targets:,} target "

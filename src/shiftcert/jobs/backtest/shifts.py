@@ -95,7 +95,7 @@ def by_time(table: Table, column: str, cut: Any, sample_weight: Floats) -> Parti
 
 
 def _partition(condition: str, in_target: Bools, sample_weight: Floats, argument: str) -> Partition:
-    if in_target.all() or not sample_weight[in_target].any():
+    if in_target.all() or not in_target.any():
         raise InputError(
             f"{argument} puts {in_target.sum():,} of {len(in_target):,} rows in the target. "
             "Choose a value that leaves rows on both sides."

@@ -60,6 +60,7 @@ class Trials:
     ) -> "Trials":
         """`job` is about the whole table."""
         hidden = set(job.rule.label_columns(table, job.settings.label))
+        hidden.update([table.require(name)] if (name := settings[0].sample_weight) else [])
         if (grid := job.rule.fixed_grid(None)) is not None:
             wanted = {goal.constraint.custom: goal.constraint for goal in job.goals if goal.constraint.custom}
             hidden.update(*(loss_columns(table, own.values) for own in wanted if isinstance(own.values, str)))

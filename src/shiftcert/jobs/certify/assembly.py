@@ -8,34 +8,49 @@ import numpy as np
 from shiftcert._arrays import Floats
 from shiftcert.certificate import Certificate
 from shiftcert.certificate.scores import profile_scores
-from shiftcert.jobs.certify import summaries
+from shiftcert.jobs.certify import summaries, warnings
 from shiftcert.jobs.certify.candidates import Layout
 from shiftcert.jobs.certify.comparisons import Comparisons
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.provenance import provenance
 from shiftcert.jobs.certify.refusal import explain
 from shiftcert.jobs.certify.selection import Finding
-from shiftcert.records import Refusal
+from shiftcert.methods import Evidence
+from shiftcert.records import Drift, Refusal
+from shiftcert.weights.base import MOSTLY_UNCOVERED
 
 
 def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) -> Certificate:
     """The certificate that rests on weighted source rows."""
     job, shift, weights = layout.job, layout.shift, layout.shift.weights
+    if shift.drift is not None:
+        shift = replace(shift, drift=replace(shift.drift, class_shares=layout.class_shares))
     failed = next((finding for finding in findings if finding.chosen is None), None)
+    measured = ["The drift margin was measured on the rows that were tested."] * bool(
+        job.settings.domain and weights.exact
+    )
     found = certificate_of(
         job,
         findings,
-        refusal=explain(failed, weights) if failed else None,
+        refusal=explain(failed, job, shift) if failed else None,
         assumptions=(*_about_the_rows(job), *shift.assumptions()),
-        approximations=tuple(layout.method.approximations(weights)),
+        approximations=(*layout.method.approximations(weights), *measured),
         weights=weights.source,
+        estimates=comparisons.without_drift,
     )
+    drift = shift.drift or (Drift(1.0, "stated") if comparisons.sensitivity else None)
+    summary = summaries.shift(job, weights, comparisons.ignoring_shift)
+    unknown = failed is not None and weights.uncovered >= MOSTLY_UNCOVERED
     return replace(
         found,
         population=shift.population,
+        risks=tuple(map(summaries.without_estimate, found.risks)) if unknown else found.risks,
         effective_sample_size=weights.effective_rows,
         uncovered_share=weights.uncovered,
-        shift=summaries.shift(job, weights, comparisons.ignoring_shift),
+        shift=summary,
+        drift=drift and replace(drift, sensitivity=comparisons.sensitivity),
+        caveat=shift.caveat,
+        warnings=(*found.warnings, *warnings.about_the_evidence(job, weights, findings, summary)),
     )
 
 
@@ -47,9 +62,15 @@ def certificate_of(
     assumptions: tuple[str, ...],
     approximations: tuple[str, ...] = (),
     weights: Floats | None = None,
+    estimates: list[list[Evidence]] | None = None,
 ) -> Certificate:
-    """What findings of any kind say. The evidence adds its own assumptions, and `weights` give the recall."""
+    """What findings of any kind say. The evidence adds its own assumptions, and `weights` give the recall.
+
+    `estimates` is each finding's evidence for the point estimates, if that is not the evidence that was
+    tested.
+    """
     settings, grid, source = job.settings, findings[0].grid, job.source.table
+    weights = np.ones(len(source)) if weights is None else weights
     evidence = [each for finding in findings for each in finding.evidence]
     approximations += tuple(note for each in evidence for note in each.approximations)
     assumptions += tuple(note for each in evidence for note in each.assumptions)
@@ -64,14 +85,19 @@ def certificate_of(
         population="target",
         assumptions=tuple(dict.fromkeys(assumptions + approximations)),
         refusal=refusal,
-        risks=tuple(result for finding in findings for result in summaries.risk_results(finding)),
+        risks=tuple(
+            result
+            for pair in zip(findings, estimates or [f.evidence for f in findings], strict=True)
+            for result in summaries.risk_results(*pair)
+        ),
         candidates=job.rule.candidates_at(grid),
         chosen=() if refusal else tuple(chosen),
         by=settings.label if job.by_class else settings.by,
         effective_sample_size=float(len(source)),
         uncovered_share=0.0,
-        prices=summaries.prices(job, np.ones(len(source)) if weights is None else weights, grid),
+        prices=summaries.prices(job, weights, grid),
         shift=None,
+        warnings=() if refusal else tuple(warnings.about_the_rule(job, findings, weights)),
         provenance=provenance(job),
         scores=profile_scores(job.rule, source, job.target.table if job.target else None, settings.label),
     )

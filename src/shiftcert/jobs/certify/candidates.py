@@ -1,17 +1,24 @@
 """The candidates and the pilot rows. Whatever tunes a finite-sample test is kept from the rows it tests."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from shiftcert._arrays import Floats
 from shiftcert._random import some_rows, stream
 from shiftcert.jobs.certify.job import Goal, Job
-from shiftcert.methods import Method, Problem, Split
+from shiftcert.methods import Evidence, Method, Problem, Split
+from shiftcert.methods.evidence import worst_of
+from shiftcert.rules import Losses
 from shiftcert.rules.grid import check_size, default_grid
 from shiftcert.shift import Shift
+from shiftcert.shift.recalibration import Guesses, guess
 
 PILOT_SHARE, PILOT_ROWS = 0.02, 1000
+DRIFT_SHARE = 0.1
+"""The pilot's share under a drift margin, which needs a recalibrated score."""
 ORDERING_SHARE = 0.3
 """The share of the source that orders the candidates under selection="split"."""
 
@@ -26,23 +33,64 @@ class Layout:
     source_rows: Split
     target_rows: Split
     grid: Floats
+    fits: dict[Hashable, Any] = field(default_factory=dict)
+    """The label models and the drift's guesses, which goals and margins share."""
 
-    def problem(self, goal: Goal, delta: float) -> Problem:
-        job, grid, adjust = self.job, self.grid, self.shift.adjusted
-        return Problem(
-            source=job.losses(job.source, goal, grid, adjust),
-            target=job.losses(job.target, goal, grid, adjust)
-            if job.target and self.method.weighted
-            else None,
-            source_rows=self.source_rows,
-            target_rows=self.target_rows,
-            candidates=len(grid),
-            shift=self.shift,
-            pair=job.pair,
-            delta=delta,
-            seed=job.settings.seed,
-            cache_terms=goal.key is None,
-        )
+    def problems(self, goal: Goal, delta: float) -> list[Problem]:
+        """The goal under each account of the shift."""
+        job = self.job
+        sides = [job.source, *([job.target] if job.target and self.method.weighted else [])]
+        plain = tuple(job.plain_losses(side, goal, self.grid) for side in sides)
+        key = goal.key if job.by_class else None, None if plain[0].two_class else goal.constraint
+
+        def problem(adjusted: tuple[Losses, ...]) -> Problem:
+            source, *target = (job.within_group(*each, goal) for each in zip(adjusted, sides, strict=True))
+            return Problem(
+                source=source,
+                target=target[0] if target else None,
+                source_rows=self.source_rows,
+                target_rows=self.target_rows,
+                candidates=len(self.grid),
+                shift=self.shift,
+                pair=job.pair,
+                delta=delta,
+                seed=job.settings.seed,
+                plain=plain,
+                models=self.fits,
+                model_key=key,
+                cache_terms=goal.key is None,
+            )
+
+        return [problem(each) for each in self.shift.scenarios(plain, self._guesses(plain, key))]
+
+    def evidence(self, problems: list[Problem]) -> Evidence:
+        return worst_of([self.method.evidence(problem) for problem in problems])
+
+    def changed(self, **changes: Any) -> "Layout":
+        """With other rows or candidates, which nothing fitted so far can serve."""
+        return replace(self, fits={}, **changes)
+
+    @property
+    def class_shares(self) -> float | None:
+        """The change in the classes' odds that was tested for, if the whole label has two classes."""
+        guesses = self.fits.get(("guesses", (None, None)))
+        return guesses.class_shares if guesses and self.shift.guarded and self.shift.drift else None
+
+    def _guesses(self, plain: tuple[Losses, ...], key: Hashable) -> Guesses | None:
+        if self.shift.drift is None:
+            return None
+        if ("guesses", key) not in self.fits:
+            rows = self.source_rows.pilot if is_exact(self.shift, self.method) else self.source_rows.tested
+            sampling = self.shift.weights.sampling
+            self.fits["guesses", key] = guess(
+                plain, rows, np.ones(len(self.job.source.table)) if sampling is None else sampling
+            )
+        return self.fits["guesses", key]
+
+
+def is_exact(shift: Shift, method: Method) -> bool:
+    """Whether the test is meant to hold in finite samples."""
+    return shift.weights.exact and not method.asymptotic
 
 
 def monotone_p_values(job: Job, shift: Shift, method: Method) -> bool:
@@ -57,19 +105,22 @@ def lay_out(job: Job, shift: Shift) -> Layout:
     n_source, n_target = len(job.source.table), len(job.target.table) if job.target else 0
     grid = job.rule.fixed_grid(settings.thresholds)
     in_sequence = settings.selection in ("auto", "fixed-sequence", "root")
-    exact = shift.weights.exact and not method.asymptotic
+    exact = is_exact(shift, method)
     # A grid that was read off the tested rows could bias such a test.
     blind = exact and grid is None and not (in_sequence and monotone_p_values(job, shift, method))
     on_target = job.target is not None and job.method.weighted and not job.source.scored.landmarks_need_labels
 
     share = method.pilot_share or ORDERING_SHARE * (settings.selection == "split")
     for_grid = blind and not on_target
+    for_drift = min(int(DRIFT_SHARE * n_source), PILOT_ROWS) if exact and shift.drift else 0
     pilot = (
         int(n_source * share)
         if share
         else _pilot_size(n_source, 20, 10) * (method.tunes_on_pilot or for_grid)
     )
-    source = split_rows(n_source, min(max(pilot, for_grid), n_source - 1), "source", settings.seed)
+    source = split_rows(
+        n_source, min(max(pilot, int(for_grid), for_drift), n_source - 1), "source", settings.seed
+    )
     target = split_rows(
         n_target, _pilot_size(n_target, 200, 5) * method.tunes_on_pilot, "target", settings.seed
     )

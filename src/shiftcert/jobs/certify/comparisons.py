@@ -4,27 +4,58 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftcert._arrays import Floats
 from shiftcert.jobs.certify.candidates import Layout
-from shiftcert.jobs.certify.selection import examine
+from shiftcert.jobs.certify.selection import Finding, examine
+from shiftcert.methods import Evidence
 from shiftcert.methods.ltt import LearnThenTest
+from shiftcert.records import Drift
 from shiftcert.settings import Settings
 from shiftcert.shift import Shift
 from shiftcert.weights import Weights
+from shiftcert.weights.sampling import with_sampling
+
+FACTORS = (1.0, 1.25, 1.5, 2.0, 3.0)
+"""The drift margins whose thresholds a certificate shows beside its own."""
+MOST_GOALS = 20
+"""With more constraints and groups than this, those are left out, since each repeats all the tests."""
 
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Positions among the candidates, or None for a refusal."""
+    """Positions are among the candidates, and None stands for a refusal."""
 
+    without_drift: list[list[Evidence]]
+    """Each finding's evidence without the drift margin, which gives the estimates."""
     ignoring_shift: int | None = None
+    sensitivity: tuple[tuple[float, int | None], ...] = ()
 
 
-def compare(layout: Layout, grid: Floats) -> Comparisons:
+def compare(layout: Layout, findings: list[Finding]) -> Comparisons:
+    job, shift, first = layout.job, layout.shift, findings[0]
+    layout = layout if first.grid is layout.grid else layout.changed(grid=first.grid)
+    own = {shift.drift.factor if shift.drift else 1.0: findings}
+
+    def under(factor: float) -> list[Finding]:
+        if factor not in own:
+            other = replace(
+                layout, shift=replace(shift, drift=Drift(factor, "stated") if factor > 1 else None)
+            )
+            own[factor] = [examine(other, each.goals, each.procedure.delta) for each in findings]
+        return own[factor]
+
+    found = Comparisons([each.evidence for each in under(1.0)])
+    if job.settings.per_group:
+        return found
+    if (shift.drift or shift.guarded) and len(job.goals) <= MOST_GOALS:
+        found = replace(
+            found, sensitivity=tuple((each, under(each)[0].chosen) for each in sorted({*FACTORS, *own}))
+        )
+    return replace(found, ignoring_shift=_ignoring_shift(layout)) if shift.weights.corrects_shift else found
+
+
+def _ignoring_shift(layout: Layout) -> int | None:
     job = layout.job
-    if job.settings.per_group or not layout.shift.weights.corrects_shift:
-        return Comparisons()
+    weights = with_sampling(Weights(np.ones(len(job.source.table))), layout.shift.weights.sampling)
     plain = replace(job, settings=Settings(thresholds=job.settings.thresholds))
-    unweighted = Shift(Weights(np.ones(len(job.source.table))))
-    naive = replace(layout, job=plain, shift=unweighted, method=LearnThenTest(), grid=grid)
-    return Comparisons(examine(naive, job.goals, job.settings.delta).chosen)
+    naive = replace(layout, job=plain, shift=Shift(weights), method=LearnThenTest().given(weights))
+    return examine(naive, job.goals, job.settings.delta).chosen

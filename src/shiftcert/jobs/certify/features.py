@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftcert.data import Table
+from shiftcert.data import Categories, Table
+from shiftcert.data.names import name_key
 from shiftcert.errors import InputError
 from shiftcert.settings import Settings
 from shiftcert.weights.pair import Pair
+from shiftcert.weights.sampling import read_sample_weights
 
 MAX_FEATURES = 5_000
 MANY_CLASSES = 100
@@ -57,12 +59,27 @@ def pair_up(
             f"There are {len(names):,} features, and the limit is {MAX_FEATURES:,}. "
             "Choose fewer with features=, such as the class scores."
         )
-    return Pair(source, target, tuple(names), settings.seed, settings.folds, settings.n_jobs, tuple(unshared))
+    sampling = read_sample_weights(source, settings.sample_weight)
+    return Pair(
+        source,
+        target,
+        tuple(names),
+        settings.seed,
+        settings.folds,
+        settings.n_jobs,
+        tuple(unshared),
+        sampling,
+    )
 
 
 def reserved_columns(source: Table, labels: Sequence[str], settings: Settings) -> dict[str, str]:
     """The columns that may not be features, each with what it is."""
-    roles = {"weights": "the known weights", "unit": "the unit"}
+    roles = {
+        "weights": "the known weights",
+        "unit": "the unit",
+        "sample_weight": "the sample weights",
+        "domain": "the domain",
+    }
     named = {option: name for option in roles if isinstance(name := getattr(settings, option), str)}
     return dict.fromkeys(labels, "the label") | {
         source.require(name, key): roles[key] for key, name in named.items()
@@ -70,18 +87,36 @@ def reserved_columns(source: Table, labels: Sequence[str], settings: Settings) -
 
 
 def _unshared(source: Table, target: Table, excused: list[str]) -> list[str]:
-    """The columns that only one table has. Two with nearly one name are a slip that could hide a shift."""
+    """The columns that only one table has. One column under two names could hide a shift."""
     ours, theirs = (
         sorted(set(table.names) - {table.find(name) for name in (*other.names, *excused)})
         for table, other in ((source, target), (target, source))
     )
     for name in ours[:100]:
-        for near in get_close_matches(name, theirs, 1, cutoff=0.85):
+        alike = (other for other in theirs[:100] if _same_values(source, name, target, other))
+        for near in get_close_matches(name, theirs, 1, cutoff=0.85) or alike:
             raise InputError(
                 f"The source has the column {name!r}, and the target has {near!r}. If they are one feature, "
                 f"give them one name. If not, leave them out with ignore=[{name!r}] (--ignore {name})."
             )
     return ours + theirs
+
+
+def _same_values(source: Table, name: str, target: Table, other: str) -> bool:
+    """Whether two columns hold the same categories, or numbers in one range under nested names."""
+    try:
+        ours, theirs = source.column(name), target.column(other)
+    except InputError:
+        return False
+    if isinstance(ours, Categories) and isinstance(theirs, Categories):
+        shared = set(ours.levels) & set(theirs.levels)
+        return len(shared) > 1 and 2 * len(shared) > min(len(ours.levels), len(theirs.levels))
+    if isinstance(ours, Categories) or isinstance(theirs, Categories):
+        return False
+    shorter, longer = sorted(map(name_key, (name, other)), key=len)
+    ours, theirs = ours[~np.isnan(ours)], theirs[~np.isnan(theirs)]
+    overlap = len(ours) and len(theirs) and ours.min() <= np.median(theirs) <= ours.max()
+    return bool(overlap and len(shorter) > 2 and shorter in longer)
 
 
 def _summaries(table: Table, classes: Sequence[str]) -> dict[str, NDArray[Any]]:

@@ -1,6 +1,5 @@
 """A certification's inputs, once they are read and checked."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -62,13 +61,19 @@ class Job:
             return [self.goals]
         return [list(goals) for _, goals in groupby(self.goals, key=lambda goal: goal.key)]
 
-    def losses(
-        self, side: Side, goal: Goal, grid: Floats, adjust: Callable[[Losses], Losses] = lambda losses: losses
-    ) -> Losses:
-        """A goal's losses on one table. `adjust` applies the margins, before a group is picked out."""
-        if goal.key is None:
-            return adjust(side.losses(goal.constraint, grid))
-        if not self.by_class:
-            return WithinGroup(adjust(side.losses(goal.constraint, grid)), side.groups.member(goal.key))
+    def losses(self, side: Side, goal: Goal, grid: Floats) -> Losses:
+        """A goal's losses on one table."""
+        return self.within_group(self.plain_losses(side, goal, grid), side, goal)
+
+    def plain_losses(self, side: Side, goal: Goal, grid: Floats) -> Losses:
+        """The part that depends on the label, to which the label model and the margins apply."""
+        if goal.key is None or not self.by_class:
+            return side.losses(goal.constraint, grid)
         own = side.scored.class_losses(goal.constraint, grid, goal.key)
-        return adjust(own or WithinClass(side.losses(goal.constraint, grid), side.groups.member(goal.key)))
+        return own or WithinClass(side.losses(goal.constraint, grid), side.groups.member(goal.key))
+
+    def within_group(self, losses: Losses, side: Side, goal: Goal) -> Losses:
+        """The part that a row's own columns decide."""
+        return (
+            losses if goal.key is None or self.by_class else WithinGroup(losses, side.groups.member(goal.key))
+        )

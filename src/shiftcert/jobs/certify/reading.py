@@ -9,7 +9,7 @@ from shiftcert.jobs.certify import groups
 from shiftcert.jobs.certify.features import pair_up, reserved_columns
 from shiftcert.jobs.certify.job import Goal, Job, Side
 from shiftcert.jobs.certify.method import method_for
-from shiftcert.jobs.certify.mistakes import check_distinct
+from shiftcert.jobs.certify.mistakes import check_copies, check_distinct
 from shiftcert.jobs.certify.units import check_losses_follow_rows, one_row_per_unit
 from shiftcert.rules import Constraint, Labels, Request, Rule, constraints, rule_for
 from shiftcert.rules.custom import loss_columns
@@ -24,6 +24,7 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
     labels = Labels(settings.label, settings.positive)
     scored = rule.read(source, labels)
     rule.check(scored, source, labels)
+    check_copies(source, rule, rule.label_columns(source, settings.label))
 
     by = settings.by
     by_class = by is not None and source.require(by, "by") == source.find(settings.label)
@@ -39,6 +40,7 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
         return Job(settings, method, rule, goals, labelled, None, None, by_class)
     unlabelled = Side(target, rule.read(target, None), groups.row_groups(target, None if by_class else by))
     pair = pair_up(source, target, _reserved(source, rule, wanted, settings), settings, rule.columns)
+    check_copies(target, rule, pair.names)
     return Job(settings, method, rule, goals, labelled, unlabelled, pair, by_class)
 
 

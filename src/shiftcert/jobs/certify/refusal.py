@@ -5,11 +5,17 @@ import math
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats
-from shiftcert.jobs.certify.job import Goal
+from shiftcert.jobs.certify.identifiers import names_rows, names_units, unit_advice
+from shiftcert.jobs.certify.job import Goal, Job
 from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
 from shiftcert.records import Refusal
+from shiftcert.shift import Shift
 from shiftcert.weights import Weights
+from shiftcert.weights.base import MOSTLY_UNCOVERED
+
+FEWEST_COUNTED = 30
+"""Fewer effective rows in a risk's event say next to nothing about the risk."""
 
 
 def risk_curve(goal: Goal, excess: Floats, mass: Floats) -> Floats:
@@ -29,14 +35,19 @@ def closest(finding: Finding) -> int:
     return int(np.argmin(np.where(finding.useful, z_scores, np.inf)))
 
 
-def explain(finding: Finding, weights: Weights) -> Refusal:
-    pairs = list(zip(finding.goals, finding.evidence, strict=True))
+def counted_rows(weights: Weights, evidence: Evidence, at: int) -> float:
+    """About how many effective rows are in the risk's event."""
+    return weights.effective_rows * float(np.clip(evidence.mass[at], 0, 1))
+
+
+def explain(finding: Finding, job: Job, shift: Shift) -> Refusal:
+    weights = shift.weights
     hopeful = [finding.useful & (each.excess < 0) & (each.mass > 1e-12) for each in finding.evidence]
-    if _overlap_is_to_blame(finding, weights):
-        return _no_overlap(weights)
-    for (goal, evidence), hope in zip(pairs, hopeful, strict=True):
+    if weights.uncovered >= MOSTLY_UNCOVERED or _overlap_is_to_blame(finding, weights):
+        return _no_overlap(job, weights)
+    for goal, evidence, hope in zip(finding.goals, finding.evidence, hopeful, strict=True):
         if not hope.any():
-            return _hopeless(goal, evidence, finding.useful)
+            return _hopeless(goal, evidence, finding.useful, shift)
     if not np.all(hopeful, axis=0).any():
         goals = " and ".join(str(goal) for goal in finding.goals[:6])
         return Refusal(
@@ -49,7 +60,7 @@ def explain(finding: Finding, weights: Weights) -> Refusal:
 
 def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
     """The uncovered share is more than a small sample's ragged edge, and takes much of some goal's room."""
-    if not weights.lacks_overlap:
+    if weights.uncovered == 0:
         return False
     at = closest(finding)
     for problem in finding.problems:
@@ -60,15 +71,18 @@ def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
     return False
 
 
-def _no_overlap(weights: Weights) -> Refusal:
-    names = weights.columns[:5]
+def _no_overlap(job: Job, weights: Weights) -> Refusal:
+    names, source = weights.columns, job.source.table
     where = f", set apart by {' and '.join(map(repr, names))}" if names else ", as its weights say"
-    advice = "Label some rows from there, or keep them out of the target."
-    if names:
-        advice += (
-            f" If {names[0]!r} is an id or a timestamp, which says nothing about the label, "
-            f"leave it out with ignore=[{names[0]!r}] (--ignore {names[0]})."
-        )
+    advice = "Label some rows from there, or do not use the rule on such rows."
+    if names and (name := names[0]) not in job.rule.columns and source.find(name):
+        if names_units(source, job.target.table if job.target else None, name):
+            advice += f" {unit_advice(name)}"
+        elif weights.uncovered >= MOSTLY_UNCOVERED and names_rows(source, name):
+            advice += (
+                f" If {name!r} is an id or a timestamp, which says nothing about the label, "
+                f"leave it out with ignore=[{name!r}] (--ignore {name})."
+            )
     return Refusal(
         "no-overlap",
         f"Missing overlap: {weights.uncovered:.0%} of the target lies where the source has no rows{where}. "
@@ -76,7 +90,7 @@ def _no_overlap(weights: Weights) -> Refusal:
     )
 
 
-def _hopeless(goal: Goal, evidence: Evidence, useful: Bools) -> Refusal:
+def _hopeless(goal: Goal, evidence: Evidence, useful: Bools, shift: Shift) -> Refusal:
     curve = np.where(useful, risk_curve(goal, evidence.excess, evidence.mass), np.nan)
     if not useful.any():
         message = "Every candidate decides all rows alike. Give thresholds, or scores, that tell rows apart."
@@ -88,11 +102,12 @@ def _hopeless(goal: Goal, evidence: Evidence, useful: Bools) -> Refusal:
     outlook = "More labels are unlikely to help."
     if evidence.excess[best] < evidence.stderr[best]:
         outlook = "That is within noise of the level, so more labels could go either way."
+    margin = f", with a drift of {shift.drift.factor:g} counted against it" if shift.drift else ""
     return Refusal(
         "risk-too-high",
         f"The risk itself is too high for {goal}: the best candidate reaches about "
-        f"{goal.constraint.mirror(curve[best]):.3g}. {outlook} "
-        "Loosen the level, try other thresholds, or improve the model.",
+        f"{goal.constraint.mirror(curve[best]):.3g}{margin}. {outlook} "
+        "Loosen the level, or improve the model.",
     )
 
 
@@ -102,13 +117,19 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
     hardest, have = int(np.argmax(factors)), len(weights.source)
     goal, mass = finding.goals[hardest], finding.evidence[hardest].mass[at]
     start = f"Too few labels: {goal} looks within reach, but {have:,} labelled rows cannot show it."
+    if (counted := counted_rows(weights, finding.evidence[hardest], at)) < FEWEST_COUNTED:
+        start = (
+            f"Too few labels: about {counted:.0f} effective rows of {have:,} count toward {goal}, which "
+            "is too "
+            "few to tell whether it can be met."
+        )
     if not math.isfinite(factor := max(factors)):
         return Refusal("too-few-labels", f"{start} It is too close to the level to say how many would.")
     if factor <= 1:
         advice = "Testing stopped before a candidate that would pass alone. More labels may help, or else"
         return Refusal("too-few-labels", f"{start} {advice} choose selection='holm' for fresh rows.")
     needed = max(math.ceil(factor * have - 1e-6), have + 1)
-    advice = f"About {needed:,} are needed."
+    advice = f"About {needed:,} are needed{', if the new ones look like these' * (counted < FEWEST_COUNTED)}."
     if not weights.corrects_shift and mass < 1 - 1e-9:
         advice += f" Of those, {math.ceil(factor * have * mass - 1e-6):,} must count toward that risk."
     if weights.target is not None and len(weights.target) < needed:

@@ -7,6 +7,7 @@ from shiftcert.certificate import Certificate
 from shiftcert.jobs.certify.assembly import assemble
 from shiftcert.jobs.certify.candidates import lay_out
 from shiftcert.jobs.certify.comparisons import compare
+from shiftcert.jobs.certify.domains import with_measured_drift
 from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.selection import examine_all
 from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
@@ -23,9 +24,9 @@ def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], 
     shift = assume_shift(job)
 
     progress("Testing the candidates")
-    layout = lay_out(job, shift)
+    layout = with_measured_drift(lay_out(job, shift))
     findings = examine_all(layout)
-    comparisons = compare(layout, findings[0].grid)
+    comparisons = compare(layout, findings)
 
     progress("Writing the certificate")
     return assemble(layout, findings, comparisons)
@@ -46,6 +47,9 @@ def certify(
     weights: str | Weights | None = None,
     weight_bound: float | None = None,
     weight_model: Any = "classifier",
+    sample_weight: str | None = None,
+    drift: float | str = "auto",
+    domain: str | None = None,
     method: str = "augmented",
     thresholds: Any = None,
     seed: int = 0,
@@ -76,6 +80,13 @@ def certify(
     weight_model
         `"classifier"`, `"kmm"`, `"vfkmm"` or a scikit-learn classifier. For other kernel options,
         `shiftcert.weights.KMM(...)` or `shiftcert.weights.VFKMM(...)`.
+    sample_weight
+        A column with the number of rows of the source population that each labelled row stands for.
+    drift
+        The factor by which a row's label odds may differ in the target. 1 is pure covariate shift. "auto" is
+        a margin that covers most real drift under the default method with estimated weights, and else none.
+    domain
+        A source column of periods or sites, from which "auto" measures the drift. It is never a feature.
     method
         `"augmented"`, `"ltt"` (ignores the shift), `"ltt-iw"`, `"ltt-rs"`, `"one-step"` or `"tmle"`.
     thresholds
@@ -87,8 +98,8 @@ def certify(
     **options
         `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`,
         `starts`, `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`,
-        `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `max_target_rows` and
-        `n_jobs`: see docs/reference.md.
+        `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `separator`, `decimal`,
+        `max_target_rows` and `n_jobs`: see docs/reference.md.
 
     Raises
     ------

@@ -33,7 +33,7 @@ def examine_all(layout: Layout) -> list[Finding]:
     """One finding for each threshold that is sought. They share δ."""
     families, settings = layout.job.families(), layout.job.settings
     if settings.selection == "root":
-        layout = replace(layout, grid=_up_to_root(layout))
+        layout = layout.changed(grid=_up_to_root(layout))
     return [examine(layout, goals, settings.delta / len(families)) for goals in families]
 
 
@@ -44,9 +44,11 @@ def examine(layout: Layout, goals: list[Goal], delta: float) -> Finding:
         procedure = in_order(_held_out_order(layout, goals, delta), delta)
     else:
         procedure = procedure_for(job, goals, len(layout.grid), delta)
-    problems = tuple(layout.problem(goal, procedure.first_level) for goal in goals)
-    evidence = [layout.method.evidence(problem) for problem in problems]
-    return replace(choose(job, goals, evidence, layout.grid, procedure), problems=problems)
+    problems = [layout.problems(goal, procedure.first_level) for goal in goals]
+    evidence = [layout.evidence(each) for each in problems]
+    return replace(
+        choose(job, goals, evidence, layout.grid, procedure), problems=tuple(each[0] for each in problems)
+    )
 
 
 def choose(
@@ -84,8 +86,8 @@ def _held_out_order(layout: Layout, goals: list[Goal], delta: float) -> Ints:
     if len(source) == 0:
         raise InputError("selection='split' needs at least 4 source rows.")
     target = target if len(target) else layout.target_rows.tested
-    pilot = replace(layout, source_rows=Split(source, source), target_rows=Split(target, target))
-    evidence = [layout.method.evidence(pilot.problem(goal, delta)) for goal in goals]
+    pilot = layout.changed(source_rows=Split(source, source), target_rows=Split(target, target))
+    evidence = [pilot.evidence(pilot.problems(goal, delta)) for goal in goals]
     risks = [each.excess / np.maximum(each.mass, 1e-12) for each in evidence]
     z_scores = np.max([each.z_scores(len(source)) for each in evidence], axis=0)
     objectives = np.column_stack([*risks, z_scores, _preference(layout.job, goals, layout.grid)])
@@ -113,8 +115,8 @@ def _up_to_root(layout: Layout) -> Floats:
         )
 
     def p_value(threshold: float) -> float:
-        single = replace(layout, grid=np.array([threshold]))
-        evidence = (layout.method.evidence(single.problem(goal, delta)) for goal in job.goals)
+        single = layout.changed(grid=np.array([threshold]))
+        evidence = (single.evidence(single.problems(goal, delta)) for goal in job.goals)
         return max(each.p_values.exact(np.array([0]))[0] for each in evidence)
 
     safe, bold = (grid[0], grid[-1]) if ends == {"low"} else (grid[-1], grid[0])

@@ -1,5 +1,7 @@
 """The estimates that a certificate reports beside its decision. None of them affects the decision."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -24,24 +26,34 @@ def numbers(values: Floats) -> Numbers:
     return tuple(np.where(np.isnan(values), np.array(None), values).tolist())
 
 
-def risk_results(finding: Finding) -> list[RiskResult]:
+def risk_results(finding: Finding, estimates: list[Evidence]) -> list[RiskResult]:
     at = closest(finding) if finding.chosen is None else finding.chosen
-    return [_risk_result(finding, index, at) for index in range(len(finding.goals))]
+    return [_risk_result(finding, index, each, at) for index, each in enumerate(estimates)]
 
 
-def _risk_result(finding: Finding, index: int, at: int) -> RiskResult:
+def without_estimate(risk: RiskResult) -> RiskResult:
+    blank = (None,) * len(risk.estimates)
+    return replace(risk, estimate=None, bound=None, estimates=blank, bounds=blank)
+
+
+def _risk_result(finding: Finding, index: int, plain: Evidence, at: int) -> RiskResult:
     goal, evidence, delta = finding.goals[index], finding.evidence[index], finding.procedure.delta
-    problem = finding.problems[index] if finding.problems and finding.chosen is not None else None
     constraint, certified = goal.constraint, finding.chosen is not None
-    upper = evidence.upper(at, delta)
-    # The search for the bound errs upward, and the test has already shown that it is not above zero.
-    upper = min(upper, 0.0) if certified else upper
+    problem = finding.problems[index] if finding.problems and certified else None
+    # The search for a bound errs upward, and the test has already shown that it is not above zero.
+    most = 0.0 if certified else np.inf
+    upper = min(evidence.upper(at, delta), most)
     band = evidence.excess - ndtri(delta) * evidence.stderr
     band += max(upper - band[at], 0)
     band[at] = upper
-    estimates, bounds = (
-        numbers(constraint.mirror(risk_curve(goal, each, evidence.mass))) for each in (evidence.excess, band)
-    )
+    # The data chose this candidate, so its reported bound is one that holds at all of them (Bonferroni).
+    joint, level = upper, delta / len(finding.grid)
+    if level < delta:
+        surely_above = evidence.excess[at] - ndtri(level) * evidence.stderr[at] >= most
+        joint = most if surely_above else min(evidence.upper(at, level), most)
+    estimates = numbers(constraint.mirror(risk_curve(goal, plain.excess, plain.mass)))
+    bounds = numbers(constraint.mirror(risk_curve(goal, band, evidence.mass)))
+    [bound] = numbers(constraint.mirror(risk_curve(goal, np.array([joint]), evidence.mass[[at]])))
     return RiskResult(
         name=constraint.name,
         title=constraint.risk.title,
@@ -49,7 +61,7 @@ def _risk_result(finding: Finding, index: int, at: int) -> RiskResult:
         level=float(constraint.level),
         at_least=constraint.at_least,
         estimate=estimates[at],
-        bound=bounds[at],
+        bound=bound,
         p_value=float(evidence.p_values.exact(np.array([at]))[0]),
         weight_margin=_weight_margin(problem, evidence, at, upper) if problem else None,
         label_margin=_label_margin(problem, at, upper) if problem else None,
@@ -113,7 +125,7 @@ def _balance(pair: Pair, weights: Floats) -> tuple[Balance, ...]:
     features = shared_features(pair.source, pair.target, pair.names, source, target)
     masses = [
         np.append(each / (each.sum() or 1), np.full(len(target), -1 / len(target)))
-        for each in (np.ones(len(source)), weights[source])
+        for each in (pair.sampling[source], weights[source])
     ]
     found = []
     for name, values, levels in zip(features.names, features.values.T, features.levels, strict=True):

@@ -1,7 +1,7 @@
 """How many more labels reach a wanted threshold or recall."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shiftcert._arrays import Bools, Floats
 from shiftcert.errors import InputError
 from shiftcert.jobs.certify.candidates import Layout, lay_out
+from shiftcert.jobs.certify.domains import with_measured_drift
 from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.refusal import risk_curve
 from shiftcert.jobs.certify.selection import Finding, examine, examine_all
@@ -110,7 +111,11 @@ def plan(
     tell("Predicting the test")
     name = f"the threshold {threshold!r}" if recall is None else f"a recall of {recall:g}"
     return _plan(
-        _prospect(lay_out(job, shift), threshold, recall), shift.weights, name, float(probability), added
+        _prospect(with_measured_drift(lay_out(job, shift)), threshold, recall),
+        shift.weights,
+        name,
+        float(probability),
+        added,
     )
 
 
@@ -148,7 +153,7 @@ class Prospect:
 def _prospect(layout: Layout, threshold: Any, recall: float | None) -> Prospect:
     job, settings, weights = layout.job, layout.job.settings, layout.shift.weights
     laws, findings = Laws(len(weights.source), settings.seed), examine_all(layout)
-    layout = replace(layout, grid=findings[0].grid)
+    layout = layout.changed(grid=findings[0].grid)
     if recall is not None:
         aim = at_recall(job, layout.grid, weights.source, recall, laws, findings[0].chosen)
         now = findings[0].passed[aim.at]
@@ -159,7 +164,7 @@ def _prospect(layout: Layout, threshold: Any, recall: float | None) -> Prospect:
         # Today's answer is read off today's grid. A later one is finer, so the projection adds the threshold.
         today = at_threshold(job, layout.grid, np.clip(threshold, layout.grid[0], layout.grid[-1])).at
         now = np.all([each.passed[today] for each in findings], axis=0)
-        layout = replace(layout, grid=np.union1d(layout.grid, [threshold]))
+        layout = layout.changed(grid=np.union1d(layout.grid, [threshold]))
         aim = at_threshold(job, layout.grid, threshold)
         findings = [examine(layout, each.goals, each.procedure.delta) for each in findings]
     pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]

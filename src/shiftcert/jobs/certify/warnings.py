@@ -1,0 +1,97 @@
+"""What a reviewer must know before relying on a certificate. A healthy one has none of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from shiftcert._arrays import Floats
+from shiftcert.data.categories import listing
+from shiftcert.jobs.certify.identifiers import names_units, unit_advice
+from shiftcert.jobs.certify.job import Job
+from shiftcert.jobs.certify.refusal import FEWEST_COUNTED, counted_rows
+from shiftcert.jobs.certify.selection import Finding
+from shiftcert.records import Shift
+from shiftcert.weights import Weights
+
+FEWEST_EFFECTIVE = 100
+NOTABLE_SHARE = 0.02
+WORSE_BALANCE = 0.05
+"""Weighting worsens a column's balance if its distance grows by this, and by two standard errors more."""
+
+
+def about_the_rule(job: Job, findings: list[Finding], weights: Floats) -> Iterator[str]:
+    served = (job.target or job.source).scored
+    for finding in findings:
+        constraints, threshold = (
+            [goal.constraint for goal in finding.goals],
+            finding.grid[[finding.chosen or 0]],
+        )
+        if why := job.source.scored.futility(served, threshold, weights, constraints):
+            whose = f" of group {finding.goals[0].group!r}" if job.settings.per_group else ""
+            yield f"The certified rule{whose} is next to useless: {why}."
+            return
+
+
+def about_the_evidence(
+    job: Job, weights: Weights, findings: list[Finding], shift: Shift | None
+) -> Iterator[str]:
+    if (
+        job.pair
+        and not weights.exact
+        and (lacking := [name for name in job.pair.unshared if job.source.table.find(name)])
+    ):
+        yield (
+            f"The target lacks {listing(lacking)}, so a shift in {'it' if len(lacking) == 1 else 'them'} "
+            "goes unnoticed."
+        )
+    if shift is not None:
+        yield from _about_the_weights(weights, findings, shift)
+    if _has_target_labels(job):
+        yield (
+            "The target has labels, and they were not used. If they are a random sample, an audit can "
+            "certify "
+            "from them with no assumption about the shift."
+        )
+    yield from _about_clusters(job)
+
+
+def _about_the_weights(weights: Weights, findings: list[Finding], shift: Shift) -> Iterator[str]:
+    effective = weights.effective_rows
+    counts = [
+        (counted_rows(weights, each, finding.chosen), goal)
+        for finding in findings
+        if finding.chosen is not None
+        for goal, each in zip(finding.goals, finding.evidence, strict=True)
+    ]
+    if effective < FEWEST_EFFECTIVE:
+        yield f"Few effective rows: the weighted source is worth only {effective:.0f} labelled target rows."
+    elif (
+        counts and not weights.exact and (least := min(counts, key=lambda pair: pair[0]))[0] < FEWEST_COUNTED
+    ):
+        yield f"Few effective rows: only about {least[0]:.0f} count toward {least[1]}."
+    if weights.uncovered >= NOTABLE_SHARE:
+        yield (
+            f"The source has no rows like {weights.uncovered:.0%} of the target, which counts as the "
+            "worst case."
+        )
+    noise = 2 / np.sqrt(max(effective, 1))
+    if worse := [each.column for each in shift.balance if each.after > each.before + WORSE_BALANCE + noise]:
+        yield f"Weighting worsens the balance of {listing(worse)}, so the weights may be wrong."
+
+
+def _has_target_labels(job: Job) -> bool:
+    if job.target is None:
+        return False
+    names = job.rule.label_columns(job.source.table, job.settings.label)[:1]
+    found = [name for each in names if (name := job.target.table.find(each))]
+    sample = job.target.table.take(slice(0, None, 1 + len(job.target.table) // 100_000))
+    return any(sample.reader(name).categories().levels for name in found)
+
+
+def _about_clusters(job: Job) -> Iterator[str]:
+    """A column of customers that was left out of the features still makes the rows dependent."""
+    source, ignored = job.source.table, np.atleast_1d(job.settings.ignore).tolist()
+    if job.settings.unit is None:
+        for name in filter(None, map(source.find, ignored)):
+            if names_units(source, job.target.table if job.target else None, name):
+                yield unit_advice(name)
