@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
@@ -31,6 +32,8 @@ _REAL = {
     "label_margin": (0, 1),
 }
 _COLUMNS = ("label", "spread", "by", "unit", "sample_weight", "domain")
+DETAILS = ("model_name", "model_version", "owner", "source_dates", "target_dates", "review_date")
+"""The options that are only recorded, as text."""
 _SWITCHES = ("per_group", "control_variate", "per_threshold")
 
 
@@ -78,6 +81,12 @@ class Settings:
     decimal: str | None = None
     max_target_rows: int = 1_000_000
     n_jobs: int | None = None
+    model_name: str | None = None
+    model_version: str | None = None
+    owner: str | None = None
+    source_dates: str | None = None
+    target_dates: str | None = None
+    review_date: str | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
@@ -92,6 +101,8 @@ class Settings:
         for name, value in chosen.items():
             if rule := _broken_rule(name, value):
                 raise InputError(f"{name} is {reprlib.repr(value)}. {rule}.")
+        for name in chosen.keys() & DETAILS:
+            object.__setattr__(self, name, str(chosen[name]))
         one_of("selection", self.selection, SELECTIONS)
         for option, needed in (("per_group", "by"), ("weight_smoothness", "weight_bins")):
             if option in chosen and needed not in chosen:
@@ -146,6 +157,8 @@ def _broken_rule(name: str, value: Any) -> str | None:
         return "Give the name of a column, and put the scores in the table under that name"
     if name in ("features", "ignore") and not isinstance(value, Collection):
         return "Give a list of column names"
+    if name in DETAILS and not isinstance(value, str | Real | date):
+        return "Give the text that the report should show"
     if name in _SWITCHES and value not in (True, False):
         return "It must be True or False"
     return None

@@ -16,7 +16,8 @@ from shiftcert.records import Result, storage
 from shiftcert.report import notebook_html, write_report
 
 FORMAT = 2
-"""Format 1 lacks `scores`, `warnings`, `drift`, `caveat` and `audit`, which take their defaults."""
+"""Format 1 lacks `scores`, `warnings`, `drift`, `caveat`, `audit`, `metrics`, `positives` and `details`,
+which take their defaults."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,9 +99,20 @@ class Certificate(Result):
         with atomic_write(path) as temporary:
             temporary.write_text(self.to_json() + "\n", encoding="utf-8")
 
-    def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """A self-contained HTML page for a reviewer, also written to `path` if one is given."""
-        return write_report(self, path)
+    def report(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        backtest: Any = None,
+        audit: Any = None,
+        monitor: Any = None,
+    ) -> str:
+        """A self-contained HTML page for a reviewer, also written to `path` if one is given.
+
+        It shows any further evidence: the result of `backtest`, the certificate of an `audit`, and the
+        result of `monitor`.
+        """
+        return write_report(self, path, backtest=backtest, audit=audit, monitor=monitor)
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

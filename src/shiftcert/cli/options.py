@@ -22,6 +22,7 @@ SHIFT = _in("Shift", 4)
 METHOD = _in("Method", 5)
 OWN_LOSS = _in("Your own loss", 6)
 RUNNING = _in("Reading and running", 7)
+RECORD = _in("For the record", 8)
 _SEVERAL = Parameter(show_default=False, json_list=False)
 
 Words = tuple[str, ...]
@@ -43,7 +44,8 @@ class CertifyOptions:
     confidence
         The chance that the certificate is right.
     thresholds
-        The candidates: a list such as 0.1,0.2, or LOW:HIGH:COUNT. By default a grid that suits the scores.
+        The one threshold that you use today, to see how it does on the target. It needs no goal.
+        Or the candidates: a list such as 0.1,0.2, or LOW:HIGH:COUNT. By default a grid that suits the scores.
     by
         A column whose groups must each meet the goal. It may be the label.
     per_group
@@ -132,6 +134,18 @@ class CertifyOptions:
         The number of worker processes, or -1 for all cores.
     scheduler
         Run on the Dask cluster at this address, such as tcp://HOST:8786.
+    model_name
+        The model's name. This and the next five are kept in the certificate as you write them.
+    model_version
+        The model's version.
+    owner
+        Who answers for the model.
+    source_dates
+        The period of the source's rows.
+    target_dates
+        The period of the target's rows.
+    review_date
+        When the certificate is due for review.
     """
 
     at_most: Annotated[Words, GOAL, _SEVERAL] = ()
@@ -179,6 +193,12 @@ class CertifyOptions:
     max_target_rows: Annotated[int, RUNNING] = Settings.max_target_rows
     n_jobs: Annotated[int | None, RUNNING] = None
     scheduler: Annotated[str | None, RUNNING] = None
+    model_name: Annotated[str | None, RECORD] = None
+    model_version: Annotated[str | None, RECORD] = None
+    owner: Annotated[str | None, RECORD] = None
+    source_dates: Annotated[str | None, RECORD] = None
+    target_dates: Annotated[str | None, RECORD] = None
+    review_date: Annotated[str | None, RECORD] = None
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `certify` that differ from their defaults."""

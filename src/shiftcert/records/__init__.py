@@ -3,8 +3,11 @@
 from shiftcert.records.parts import (
     AuditFacts,
     Balance,
+    Details,
     DomainMiss,
     Drift,
+    Metric,
+    Positives,
     Price,
     Provenance,
     Refusal,
@@ -20,8 +23,11 @@ from shiftcert.records.result import Result
 __all__ = [
     "AuditFacts",
     "Balance",
+    "Details",
     "DomainMiss",
     "Drift",
+    "Metric",
+    "Positives",
     "Price",
     "Provenance",
     "Refusal",

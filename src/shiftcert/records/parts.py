@@ -43,9 +43,47 @@ class RiskResult:
 
 
 @dataclass(frozen=True)
+class Metric:
+    """A usual metric at the described threshold. Its figures are None where no row counts toward it."""
+
+    name: str
+    title: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    """Each end holds with about the certificate's confidence, and allows for its drift margin."""
+    source: float | None
+    """Its value on the source, to compare with."""
+
+
+@dataclass(frozen=True)
+class Positives:
+    """How common the positive class is."""
+
+    count: int
+    """Among the labelled rows."""
+    share: float
+    """In the population that those rows stand for, by their sample weights."""
+    implied: float | None
+    """The share that the target's scores imply, if a score means there what it does in the source."""
+
+
+@dataclass(frozen=True)
+class Details:
+    """What the user said for the record. None of it is checked, and none of it affects the result."""
+
+    model_name: str | None = None
+    model_version: str | None = None
+    owner: str | None = None
+    source_dates: str | None = None
+    target_dates: str | None = None
+    review_date: str | None = None
+
+
+@dataclass(frozen=True)
 class Refusal:
     kind: str
-    """One of "too-few-labels", "risk-too-high", "conflict" and "no-overlap"."""
+    """One of "too-few-labels", "risk-too-high", "conflict", "no-overlap" and "no-goal"."""
     message: str
     rows_needed: int | None = None
     """About how many labelled source rows would do, in all."""

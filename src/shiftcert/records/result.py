@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from shiftcert.records.parts import (
     AuditFacts,
+    Details,
     Drift,
+    Metric,
+    Positives,
     Price,
     Provenance,
     Refusal,
@@ -59,6 +62,10 @@ class Result:
     caveat: str = ""
     """The condition that the verdict ends with, such as the drift that it allows for."""
     audit: AuditFacts | None = field(default=None, repr=False)
+    metrics: tuple[Metric, ...] = field(default=(), repr=False)
+    """The usual metrics of a flag, at the threshold that `risks` describe."""
+    positives: Positives | None = field(default=None, repr=False)
+    details: Details = field(default=Details(), repr=False)
 
     @property
     def certified(self) -> bool:
@@ -85,7 +92,13 @@ class Result:
         groups = f", in every group of {self.by}" if self.by else ""
         where = f"on the {self.population}{groups}, with {100 * self.confidence:g}% confidence"
         rule = self.rule.describe(self.threshold if self.shares_threshold else _OwnThreshold())
-        return f"{rule}: {claims} {where}{f', {self.caveat}' if self.caveat else ''}."
+        holds = "The given threshold holds. " * self.one_candidate
+        return f"{holds}{rule}: {claims} {where}{f', {self.caveat}' if self.caveat else ''}."
+
+    @property
+    def one_candidate(self) -> bool:
+        """Whether the user asked about a single threshold, such as the one in use."""
+        return len(self.candidates) == 1 and self.rule.numeric
 
     @property
     def curve(self) -> dict[str, NDArray[Any]]:

@@ -8,7 +8,7 @@ from shiftcert.report import reading, words
 from shiftcert.report.markup import Html, document, facts, tag
 
 
-def write_report(cert: Result, path: str | os.PathLike[str] | None = None) -> str:
+def write_report(cert: Result, path: str | os.PathLike[str] | None = None, **evidence: object) -> str:
     """A self-contained HTML page for a reviewer. It is also written to `path`, whole or not at all."""
     # The sections draw plots, and so import Matplotlib.
     from shiftcert.report import basis, decision, drift

@@ -11,8 +11,10 @@ from shiftcert.certificate.scores import profile_scores
 from shiftcert.jobs.certify import summaries, warnings
 from shiftcert.jobs.certify.candidates import Layout
 from shiftcert.jobs.certify.comparisons import Comparisons
+from shiftcert.jobs.certify.in_use import judged
 from shiftcert.jobs.certify.job import Job
-from shiftcert.jobs.certify.provenance import provenance
+from shiftcert.jobs.certify.metrics import with_metrics
+from shiftcert.jobs.certify.provenance import details, provenance
 from shiftcert.jobs.certify.refusal import explain
 from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
@@ -37,6 +39,7 @@ def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) 
         approximations=(*layout.method.approximations(weights), *measured),
         weights=weights.source,
         estimates=comparisons.without_drift,
+        layout=layout,
     )
     drift = shift.drift or (Drift(1.0, "stated") if comparisons.sensitivity else None)
     summary = summaries.shift(job, weights, comparisons.ignoring_shift)
@@ -63,11 +66,12 @@ def certificate_of(
     approximations: tuple[str, ...] = (),
     weights: Floats | None = None,
     estimates: list[list[Evidence]] | None = None,
+    layout: Layout | None = None,
 ) -> Certificate:
     """What findings of any kind say. The evidence adds its own assumptions, and `weights` give the recall.
 
     `estimates` is each finding's evidence for the point estimates, if that is not the evidence that was
-    tested.
+    tested. With a `layout`, the usual metrics draw on its label model and allow for its drift.
     """
     settings, grid, source = job.settings, findings[0].grid, job.source.table
     weights = np.ones(len(source)) if weights is None else weights
@@ -77,7 +81,7 @@ def certificate_of(
     chosen = [
         (f.goals[0].group if settings.per_group else None, f.chosen) for f in findings if f.chosen is not None
     ]
-    return Certificate(
+    found = Certificate(
         rule=job.rule,
         confidence=float(settings.confidence),
         method=settings.method,
@@ -100,7 +104,9 @@ def certificate_of(
         warnings=() if refusal else tuple(warnings.about_the_rule(job, findings, weights)),
         provenance=provenance(job),
         scores=profile_scores(job.rule, source, job.target.table if job.target else None, settings.label),
+        details=details(settings),
     )
+    return judged(with_metrics(found, job, findings, weights, layout))
 
 
 def _about_the_rows(job: Job) -> Iterator[str]:

@@ -8,9 +8,14 @@ import numpy as np
 from shiftcert._version import __version__
 from shiftcert.data import Table
 from shiftcert.jobs.certify.job import Job
-from shiftcert.records import Provenance, Rows
+from shiftcert.records import Details, Provenance, Rows
 from shiftcert.rules import Loss
+from shiftcert.settings import DETAILS, Settings
 from shiftcert.weights import Weights
+
+
+def details(settings: Settings) -> Details:
+    return Details(**{name: getattr(settings, name) for name in DETAILS})
 
 
 def provenance(job: Job) -> Provenance:
@@ -35,7 +40,7 @@ def provenance(job: Job) -> Provenance:
         settings=tuple(
             (name, _recorded(value))
             for name, value in settings.chosen.items()
-            if name != "n_jobs" and not isinstance(value, Weights)
+            if name not in ("n_jobs", *DETAILS) and not isinstance(value, Weights)
         ),
         label=settings.label,
         positive=None if positive is None else str(positive),

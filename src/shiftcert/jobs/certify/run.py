@@ -8,6 +8,7 @@ from shiftcert.jobs.certify.assembly import assemble
 from shiftcert.jobs.certify.candidates import lay_out
 from shiftcert.jobs.certify.comparisons import compare
 from shiftcert.jobs.certify.domains import with_measured_drift
+from shiftcert.jobs.certify.in_use import lacks_goal, with_any_goal, without_goal
 from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.selection import examine_all
 from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
@@ -17,6 +18,9 @@ from shiftcert.weights import Weights
 
 def run(source: Any, target: Any, settings: Settings, progress: Callable[[str], None]) -> Certificate:
     """Read → weigh → form evidence → test → select → certificate."""
+    if lacks_goal(settings):
+        return without_goal(run(source, target, with_any_goal(settings), progress))
+
     progress("Reading the tables")
     job = read_job(source, target, with_options_of_fit(settings))
 
@@ -90,7 +94,9 @@ def certify(
     method
         `"augmented"`, `"ltt"` (ignores the shift), `"ltt-iw"`, `"ltt-rs"`, `"one-step"` or `"tmle"`.
     thresholds
-        The candidates. The default grid is fine where the answer lies, and falls between tied scores.
+        The one threshold that you use today, to learn whether it still holds. It needs no goal: `metrics`
+        then says how it does on the target. Or the candidates. The default grid is fine where the answer
+        lies, and falls between tied scores.
     seed
         The same input and seed give the same certificate.
     progress
@@ -99,7 +105,8 @@ def certify(
         `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`,
         `starts`, `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`,
         `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `separator`, `decimal`,
-        `max_target_rows` and `n_jobs`: see docs/reference.md.
+        `max_target_rows` and `n_jobs`; and for the record, `model_name`, `model_version`, `owner`,
+        `source_dates`, `target_dates` and `review_date`: see docs/reference.md.
 
     Raises
     ------
