@@ -16,7 +16,7 @@ from shiftcert._arrays import Floats, Ints
 from shiftcert._random import some_rows, stream
 from shiftcert.methods.asymptotic import gamma_evidence
 from shiftcert.methods.base import Problem
-from shiftcert.methods.clip import Widths, two_values
+from shiftcert.methods.clip import predicted_widths, two_values
 from shiftcert.methods.clipped import clipped_terms
 from shiftcert.methods.evidence import Estimator, Evidence
 from shiftcert.methods.label_model import PRODUCT_OF_ERRORS, Forecast, cross_fitted, reference_candidate
@@ -55,7 +55,7 @@ class DoublyRobust(UnitMethod):
             for each in (problem.source_rows, problem.target_rows)
         )
         if self.p_value != "gaffke":  # The other tests need bounded units.
-            clip = Widths(problem, target, right).best_clip(LEAST_CLIP)[0]
+            clip = predicted_widths(problem, target, right, LEAST_CLIP)[1]
             largest = clip * problem.shift.weight_margin + problem.source.high - problem.source.alpha
             return self.test(problem, clipped_terms(problem, source, target, clip), -np.inf, largest)
         terms = one_step_terms(problem, source, target, bounded=problem.weights.uncovered < MOSTLY_UNCOVERED)

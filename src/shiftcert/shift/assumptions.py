@@ -109,7 +109,8 @@ class Shift:
             return "No region that is too small for the overlap check to see holds much of the loss."
         return (
             "Regions too small for the overlap check to see fit within the drift margin and an allowance: "
-            f"{min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1):.2%} of the target counts as the worst "
+            f"{min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1):.2%} of the target "
+            "counts as the worst "
             f"case, up to {UNSEEN_CAP:.0%} of the level."
         )
 

@@ -20,8 +20,15 @@ TARGET_PER_SOURCE = 3
 def domain_scores(pair: Pair, covered: Bools, learner: Any = None) -> Floats:
     """Every row's held-out log-odds of being a target row. The model learns from the `covered` ones."""
     design, rng = pair.design, stream(pair.seed, "fitted rows")
-    source, target = some_rows(design.n_source, _enough(design.n_source), rng), design.n_source + np.flatnonzero(covered)
-    target = target[some_rows(len(target), min(_enough(max(len(target), design.n_source)), TARGET_PER_SOURCE * len(source)), rng)]
+    source, target = (
+        some_rows(design.n_source, _enough(design.n_source), rng),
+        design.n_source + np.flatnonzero(covered),
+    )
+    target = target[
+        some_rows(
+            len(target), min(_enough(max(len(target), design.n_source)), TARGET_PER_SOURCE * len(source)), rng
+        )
+    ]
     weights = np.append(pair.sampling[source], np.ones(len(target)))
     task = Task(
         design,
