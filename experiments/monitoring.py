@@ -10,6 +10,7 @@ from scipy.special import bdtrc
 
 import shiftcert
 from shiftcert.stats import sequential
+from shiftcert.synthetic import FraudShift
 
 LEVEL, DELTA = 0.05, 0.05
 NEVER = np.inf
@@ -78,7 +79,28 @@ def cross_check(rng: np.random.Generator, streams: int = 50, size: int = 100, ba
     print(f"shiftcert.monitor agrees with the simulation on {agree} of {streams} streams.")
 
 
+def chosen_rows(rng: np.random.Generator, runs: int = 200, budget: int = 200) -> None:
+    """One batch of 5,000 synthetic fraud rows, of which 5% are positive."""
+    fraud, grid = FraudShift(), np.geomspace(0.9, 1e-3, 2000)
+    print(f"| true rate | {budget} chosen labels | {budget} uniform labels |\n| ---: | ---: | ---: |")
+    for rate in (0.05, 0.06, 0.075, 0.1):
+        threshold, source = float(np.interp(rate, fraud.true_risk(grid), grid)), fraud.population(3000)
+        source["label"] = source["score"] > threshold / 2
+        certificate = shiftcert.certify(source, at_most={"fpr": LEVEL}, thresholds=[threshold])
+        found = []
+        for seed in rng.integers(2**32, size=runs).tolist():
+            rows = fraud.population(5000, seed, of="target")
+            batch, labels = {"score": rows["score"]}, rows["label"]
+            asked = shiftcert.monitor(certificate, batch, budget=budget)
+            chosen = shiftcert.monitor(certificate, batch, labels=labels[list(asked.to_label)], state=asked)
+            uniform = shiftcert.monitor(
+                certificate, {"score": rows["score"][:budget], "label": labels[:budget]}
+            )
+            found.append((chosen.alarm, uniform.alarm))
+        print(f"| {rate:g} |", " | ".join(f"{share:.1%}" for share in np.mean(found, axis=0)), "|")
+
+
 if __name__ == "__main__":
-    for seed, part in enumerate((false_alarms, delays, cross_check)):
+    for seed, part in enumerate((false_alarms, delays, cross_check, chosen_rows)):
         part(np.random.default_rng(seed))
         print(flush=True)

@@ -71,10 +71,14 @@ class FraudShift:
     ----------
     source_share, target_share
         The part of each population that the campaign brought in. Equal shares mean no shift.
+    drift
+        A factor on every target row's odds of fraud. Anything but 1 breaks covariate shift, and only the
+        target's labels show it.
     """
 
     source_share: float = 0.1
     target_share: float = 0.3
+    drift: float = 1.0
 
     def __post_init__(self) -> None:
         if not (0 < self.source_share < 1 and 0 <= self.target_share <= 1):
@@ -82,6 +86,8 @@ class FraudShift:
                 f"source_share is {self.source_share!r} and target_share is {self.target_share!r}. "
                 "Both must lie from 0 to 1, and the source needs some of each crowd."
             )
+        if not 0 < self.drift < np.inf:
+            raise InputError(f"drift is {self.drift!r}. It is a factor on odds, so it must be above 0.")
 
     @property
     def weight_bound(self) -> float:
@@ -125,6 +131,9 @@ class FraudShift:
         share = self.source_share if of == "source" else self.target_share
         return np.array([1 - share, share])
 
+    def _log_drift(self, of: Population) -> float:
+        return float(np.log(self.drift)) if of == "target" else 0.0
+
     def _rows(self, of: Population, n: int, rng: np.random.Generator, weights: bool) -> Columns:
         crowd = rng.choice(2, n, p=self._crowds(of))
         traits = _TRAIT_MEANS[crowd] + rng.standard_normal((n, _TRAIT_MEANS.shape[1]))
@@ -139,7 +148,9 @@ class FraudShift:
             "months_at_address": np.where(no_address, np.nan, rng.exponential(60, n).round()),
             "channel": _CHANNELS[channel],
             "score": expit(_MODEL(traits, channel, no_address)),
-            "label": (rng.random(n) < expit(_TRUTH(traits, channel, no_address))).astype(int),
+            "label": (
+                rng.random(n) < expit(_TRUTH(traits, channel, no_address) + self._log_drift(of))
+            ).astype(int),
         }
         return rows | {"weight": self._weights(traits, channel, no_address)} if weights else rows
 
@@ -164,7 +175,8 @@ class FraudShift:
         for crowd, channel, no_address in product(range(2), range(len(_CHANNELS)), (False, True)):
             centre = (_TRAIT_MEANS[crowd], channel, no_address)
             share = self._crowds(of)[crowd] * _segment_chances(channel, no_address)[crowd]
-            fraud = expit(_TRUTH(*centre) + along * z[:, None] + across * nodes) @ masses / masses.sum()
+            log_odds = _TRUTH(*centre) + self._log_drift(of) + along * z[:, None] + across * nodes
+            fraud = expit(log_odds) @ masses / masses.sum()
             for positive, chance in enumerate((1 - fraud, fraud)):
                 below = np.append(0, np.cumsum(share * chance * bell / bell.sum()))
                 passed = np.interp(cut, _MODEL(*centre) + scale * edges, below)

@@ -181,3 +181,23 @@ def test_refusals_say_why(goal, budget, kind, words, flags, hide):
 def test_bad_options(options, words, flags):
     with pytest.raises(InputError, match=words):
         shiftcert.audit(flags(100, 0), flags(100, 1), **{"at_most": {"fpr": 0.1}} | options)
+
+
+def test_sample_weights_undo_a_source_that_kept_few_negatives(flags, hide):
+    source, target, goal = flags(20_000, 0, drift=0.2), hide(flags(2000, 1)), {"at_most": {"fpr": 0.1}}
+    kept = (source["label"] == 1) | (np.arange(20_000) % 10 == 0)
+    thinned = {name: values[kept] for name, values in source.items()}
+    thinned["w"] = np.where(thinned["label"], 1, 10)
+    whole, weighted, plain = (
+        shiftcert.audit(rows, target, **goal, **more).record.rounds[0].goals[0].forecast.intercept
+        for rows, more in ((source, {}), (thinned, {"sample_weight": "w"}), (thinned, {}))
+    )
+    assert (weighted, plain) == pytest.approx((whole, whole + np.log(10)), abs=0.2)
+
+
+def test_rows_that_are_not_independent_are_named(flags, hide):
+    source, target, goal = flags(500, 0), hide(flags(500, 1)), {"at_most": {"fpr": 0.1}}
+    with pytest.raises(InputError, match="same rows 3 times"):
+        shiftcert.audit(source, {name: np.tile(values, 3) for name, values in target.items()}, **goal)
+    source["customer"], target["customer"] = ([f"{side}{i // 5}" for i in range(500)] for side in "st")
+    assert "unit='customer'" in shiftcert.audit(source, target, **goal).warnings[0]

@@ -20,7 +20,7 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 COMMANDS = {
-    "demo": "See on synthetic fraud data what ignoring a shift costs.",
+    "demo": "See on synthetic fraud data what ignoring a shift costs, and what an audit catches.",
     "certify": "Find a threshold with a guarantee on the target, or say why there is none.",
     "audit": "Choose a few target rows to label, and certify with no assumption about the shift.",
     "apply": "Add a certificate's decisions to a file of rows.",

@@ -34,6 +34,7 @@ def command(
     methods: Annotated[Words, DESIGN] = (),
     sizes: Annotated[Words, DESIGN] = (),
     n_target: Annotated[int | None, DESIGN] = None,
+    budget: Annotated[int | None, DESIGN] = None,
     draws: Annotated[int, DESIGN, Parameter(show_default=True)] = 100,
     options: CertifyOptions = DEFAULTS,
     json: Annotated[bool, OUTPUT] = False,
@@ -66,7 +67,9 @@ def command(
     known_weights
         Give the methods the tilt's true weights.
     methods
-        The methods to compare, as a,b. By default augmented and ltt, which ignores the shift.
+        The methods to compare, as a,b. By default augmented and ltt, which ignores the shift. Or audit.
+    budget
+        Also replay audits with this many target labels.
     sizes
         The numbers of source rows to try, as a,b. By default 500,2000, if the table is large enough.
     n_target
@@ -96,6 +99,7 @@ def command(
             strength=strength,
             known_weights=known_weights,
             n_target=n_target,
+            budget=budget,
             draws=draws,
             progress=lambda done, total: progress(f"{done:,} of {total:,} draws are done"),
             **keywords,

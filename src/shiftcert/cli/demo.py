@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rich.console import RenderableType
+
 import shiftcert
 from shiftcert.cli import OK
 from shiftcert.cli.console import percent, show, table, text, working
@@ -17,29 +19,36 @@ from shiftcert.settings import Settings
 ROWS = 10_000
 LABELLED_ROWS = 2_000
 LEVEL = 0.05
+DRIFT, HONEST = 10, 0.85
 
 
 def command(*, out: Path | None = None, seed: int = 0) -> int:
-    """See on synthetic fraud data what ignoring a shift costs.
+    """See on synthetic fraud data what ignoring a shift costs, and an audit catching a drift.
 
-    The data's true false positive rate is known, so each threshold can be checked against it.
+    The data's true risks are known, so each threshold can be checked against them.
 
     Parameters
     ----------
     out
-        A folder for source.csv, target.csv and labelled.csv, to try the other commands on.
+        A folder for source.csv, target.csv, answers.csv and labelled.csv, to try the other commands on.
     seed
         Another seed draws other rows.
     """
     from shiftcert.synthetic import FraudShift
 
     fraud = FraudShift()
-    source, target = fraud.draw(ROWS, ROWS, Settings(seed=seed).seed)
+    source, answers = fraud.draw(ROWS, ROWS, Settings(seed=seed).seed, labels=True)
+    target = {name: values for name, values in answers.items() if name != "label"}
     if out:
         labelled = fraud.population(LABELLED_ROWS, seed, of="target")
-        _write(out, {"source.csv": source, "target.csv": target, "labelled.csv": labelled})
+        _write(
+            out,
+            {"source.csv": source, "target.csv": target, "answers.csv": answers, "labelled.csv": labelled},
+        )
     with working() as progress:
         cert = shiftcert.certify(source, target, at_most={"fpr": LEVEL}, progress=progress)
+        progress("Auditing")
+        drift = _drift(seed)
     naive = cert.candidates[cert.shift.naive] if cert.shift and cert.shift.naive is not None else None
     columns = [_outcome(fraud, threshold) for threshold in (naive, cert.threshold)]
     names = ("Threshold", "True false positive rate", f"Within {LEVEL:.0%}", "True share of fraud caught")
@@ -49,9 +58,35 @@ def command(*, out: Path | None = None, seed: int = 0) -> int:
         "honest applicants that it will now see. The data are synthetic, so the truth is known.",
         table(("On the target", "Ignoring the shift", "With shiftcert"), zip(names, *columns, strict=True)),
         text(cert.verdict, "bold"),
+        *drift,
     )
     print(_next_steps(out) if out else "\nTo go on with these rows as files: shiftcert demo --out demo")
     return OK
+
+
+def _drift(seed: int) -> list[RenderableType]:
+    """Rows that have not shifted, with labels that have drifted further than any margin."""
+    from shiftcert.synthetic import FraudShift
+
+    fraud, goal = FraudShift(FraudShift.target_share, drift=DRIFT), {"npv": HONEST}
+    source, target = fraud.draw(ROWS, ROWS, seed, labels=True)
+    labels = target.pop("label")
+    audit = shiftcert.audit(source, target, at_least=goal)
+    columns = []
+    for cert in (shiftcert.certify(source, target, at_least=goal), audit.certify(labels[audit.rows])):
+        if cert.certified:
+            share = fraud.true_risk(cert.threshold, "npv")
+            columns.append((str(cert.threshold), percent(share), "yes" if share >= HONEST else "no"))
+        else:
+            columns.append(("none", "", ""))
+    names = ("Threshold", "Honest, of those passed", f"At least {HONEST:.0%}")
+    header = ("After a drift", "Without target labels", f"With an audit of {len(audit.rows)} labels")
+    return [
+        f"A year on, the applicants look just as they did, but their odds of fraud have risen {DRIFT}-fold. "
+        f"At least {HONEST:.0%} of those who pass must be honest. Only fresh labels can show such a drift. "
+        "An audit chooses a few rows to label, and assumes nothing about the shift.",
+        table(header, zip(names, *columns, strict=True)),
+    ]
 
 
 def _outcome(fraud: Any, threshold: float | None) -> tuple[str, ...]:
@@ -86,13 +121,14 @@ def _as_csv(columns: Mapping[str, Any]) -> bytes:
 
 
 def _next_steps(folder: Path) -> str:
-    source, target, labelled, cert, decided = (
+    source, target, answers, labelled, cert, decided = (
         printable(shlex.quote(str(folder.expanduser() / name)))
-        for name in ("source.csv", "target.csv", "labelled.csv", "cert.json", "decided.csv")
+        for name in ("source.csv", "target.csv", "answers.csv", "labelled.csv", "cert.json", "decided.csv")
     )
     return (
         "\nThe rows are saved. Go on with:\n"
         f"  shiftcert certify {source} {target} --at-most fpr={LEVEL} --out {cert}\n"
         f"  shiftcert apply {cert} {target} --out {decided}\n"
-        f"{labelled} holds {LABELLED_ROWS:,} more target rows with labels, for shiftcert monitor."
+        f"{labelled} holds {LABELLED_ROWS:,} more target rows with labels, for shiftcert monitor.\n"
+        f"{answers} holds the target's own labels, which can stand in for a labeller in shiftcert audit."
     )

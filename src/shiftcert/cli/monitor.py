@@ -27,6 +27,9 @@ def command(
     /,
     *,
     state: Path,
+    budget: int | None = None,
+    sheet: Path | None = None,
+    labels: Path | None = None,
     id: str | None = None,
     confidence: float | None = None,
     label: str | None = None,
@@ -50,9 +53,15 @@ def command(
     certificate
         A file from shiftcert certify --out.
     batch
-        A random sample of target rows, with their scores and labels.
+        A random sample of target rows, with their scores, and with labels unless you give --budget.
     state
         The file that remembers earlier batches. The first run creates it.
+    budget
+        For a batch without labels: choose at most this many of its rows to label.
+    sheet
+        The CSV file for those rows, by default sheet.csv.
+    labels
+        The filled-in sheet, given later with the same batch and state.
     id
         A column that names each row, so that batches may overlap. Give it from the first batch on.
     confidence
@@ -76,11 +85,15 @@ def command(
     if cert.reason is not None:
         complain("Nothing is certified, so there is nothing to monitor", in_shell_terms(cert.reason))
         return NOT_CERTIFIED
-    check_outputs({"--state": state}, [certificate, batch])
+    sheet = sheet or (None if budget is None else Path("sheet.csv"))
+    check_outputs({"--state": state, "--sheet": sheet}, [certificate, batch, labels])
     result = shiftcert.monitor(
         cert,
         batch,
         state=state,
+        budget=budget,
+        sheet=sheet,
+        labels=labels,
         id=id,
         confidence=confidence,
         label=label,
@@ -94,6 +107,12 @@ def command(
         show_json(result.summary())
     else:
         show(text(result.verdict, "bold red" if result.alarm else "bold green"), _risks(result))
+        if result.to_label:
+            show(
+                "",
+                f"Fill in the labels in {sheet}. Then repeat this with --labels in place of --budget and "
+                "--sheet.",
+            )
     return ALARM if result.alarm else OK
 
 

@@ -86,7 +86,6 @@ def estimate(pair: Pair, model: Any) -> EstimatedWeights:
         np.flatnonzero(uncovered),
         float(uncovered.mean()),
         separating_columns(design, uncovered),
-        features=len(design.columns),
         unshared=pair.unshared,
     )
 

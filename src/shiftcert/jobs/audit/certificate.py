@@ -6,27 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from shiftcert import stats
 from shiftcert._arrays import Floats, Ints
 from shiftcert.certificate import Certificate
 from shiftcert.jobs.audit.record import Record, RoundDesign
 from shiftcert.jobs.certify.assembly import certificate_of
 from shiftcert.jobs.certify.job import Goal, Job
-from shiftcert.jobs.certify.procedures import procedure_for
+from shiftcert.jobs.certify.procedures import Procedure, procedure_for
 from shiftcert.jobs.certify.refusal import closest, risk_curve
 from shiftcert.jobs.certify.selection import Finding, choose
 from shiftcert.methods import Evidence
 from shiftcert.methods.audit.evidence import Round, several_rounds, single_round
-from shiftcert.methods.audit.units import block_units
+from shiftcert.methods.audit.units import block_units, drawn_answers
 from shiftcert.records import AuditFacts, Refusal
 
 
 def certificate(job: Job, record: Record, rows: Ints) -> Certificate:
     """`job.source` holds the labelled rows, which are at the sorted places `rows` of the target."""
     grid, families = np.array(record.grid), job.families()
-    ordered = replace(job, settings=replace(job.settings, starts=1)) if record.one_start else job
     findings = []
     for goals in families:
-        procedure = procedure_for(ordered, goals, len(grid), job.settings.delta / len(families))
+        procedure = _procedure(job, record, goals, job.settings.delta / len(families))
         evidence = [_evidence(job, record, goal, grid, rows, procedure.first_level) for goal in goals]
         findings.append(choose(job, goals, evidence, grid, procedure))
     failed = next((finding for finding in findings if finding.chosen is None), None)
@@ -42,10 +42,21 @@ def certificate(job: Job, record: Record, rows: Ints) -> Certificate:
     return replace(
         found,
         method="audit",
-        warnings=(*record.warnings, *_warnings(asked, len(rows))),
+        warnings=(*record.warnings, *_warnings(asked, len(rows)), *found.warnings),
         audit=AuditFacts(
             record.id, record.budget, asked, len(rows), *rounds, bool(record.in_hand), record.source
         ),
+    )
+
+
+def _procedure(job: Job, record: Record, goals: list[Goal], delta: float) -> Procedure:
+    if not record.starts:
+        return procedure_for(job, goals, len(record.grid), delta)
+    order = np.arange(len(record.grid))[:: 1 if goals[0].constraint.risk.safe == "low" else -1]
+    return Procedure(
+        lambda parts: stats.fixed_sequence(stats.PValues.largest(parts), delta, order, record.starts),
+        delta,
+        delta / len(record.starts),
     )
 
 
@@ -59,15 +70,10 @@ def _evidence(job: Job, record: Record, goal: Goal, grid: Floats, rows: Ints, de
 def _round(job: Job, design: RoundDesign, goal: Goal, grid: Floats, rows: Ints) -> Round:
     assert job.target is not None
     own, blocks = design.goals[job.goals.index(goal)], design.blocks
-    known, size = np.isin(blocks.asked, rows), blocks.rows.shape[1]
-    z, event = np.full((2, len(grid), len(known)), np.nan)
-    if known.any():
-        places = np.searchsorted(rows, blocks.asked[known])
-        z[:, known], event[:, known] = job.losses(job.source, goal, grid).observed(
-            places, np.arange(len(grid))
-        )
+    size = blocks.rows.shape[1]
+    answers = drawn_answers(job.losses(job.source, goal, grid), rows, blocks, len(grid))
     ceilings = design.everywhere(own.ceilings)
-    units = block_units(job.losses(job.target, goal, grid), own.forecast, blocks, ceilings, (z, event))
+    units = block_units(job.losses(job.target, goal, grid), own.forecast, blocks, ceilings, answers)
     return Round(*units, ceilings / size, design.everywhere(own.variances) / size**2)
 
 

@@ -100,8 +100,7 @@ class Planner:
         return size_levels(sizes / found.floor)
 
     def _tunings(self, sizes: Floats, size: int, anchors: Ints) -> list[Tuning]:
-        rng = stream(self.job.settings.seed, "trial blocks")
-        trial = rng.integers(len(self.rows), size=(max(TRIAL_ROWS // size, 8), size))
+        trial = trial_blocks(len(self.rows), size, self.job.settings.seed)
         return [
             tune(
                 self._losses(self.side, goal),
@@ -146,13 +145,15 @@ class Planner:
         blocks = Blocks.draw(rows, sizes_of(levels).reshape(rows.shape), rng)
         if uniform:
             rows[:, 0], rows[np.arange(len(rows)), blocks.drawn] = blocks.asked, heads
-        goals = tuple(
-            GoalDesign(forecast, tuple(each.ceilings.tolist()), tuple(each.variances.tolist()))
-            for forecast, each in zip(self.forecasts, tunings, strict=True)
-        )
+        goals = tuple(map(GoalDesign.of, self.forecasts, tunings))
         return RoundDesign(
             pack(rows), pack(levels), tuple(blocks.drawn.tolist()), tuple(anchors.tolist()), goals
         )
+
+
+def trial_blocks(rows: int, size: int, seed: int) -> Ints:
+    """Blocks of this size, drawn with replacement from so many pilot rows."""
+    return stream(seed, "trial blocks").integers(rows, size=(max(TRIAL_ROWS // size, 8), size))
 
 
 def fit_forecasts(

@@ -8,8 +8,10 @@ from shiftcert.jobs.certify.job import Side
 from shiftcert.rules.grid import default_grid
 
 COARSE, FINE = 128, 700
-START = 0.95
-"""A sequence starts at the safest candidate whose forecast power is this share of the largest."""
+CLEAR, ENOUGH = 0.8, 1.3
+"""A candidate's lead is its forecast distance below the level, in margins. The starts are the safest
+candidates with this share of the widest lead, and with a lead of this size.
+"""
 
 
 def landmarks(source: Side | None, source_rows: Ints, target: Side, pilot: Ints) -> Floats:
@@ -27,29 +29,35 @@ def coarse_grid(marks: Floats) -> Floats:
     return default_grid(marks, COARSE, complete=False)
 
 
-def fine_grid(planner: Planner, marks: Floats, guessed: bool) -> tuple[Floats, bool]:
-    """Fine steps where the threshold is likely, and whether the grid begins at the sequence's one start.
-
-    A risk such as precision cannot pass at the safe end, where too few rows count. Starting where the
-    forecast says it can spares sharing δ among several starts.
-    """
-    risks, coarse = [goal.constraint.risk for goal in planner.job.goals], planner.grid[planner.at]
+def fine_grid(planner: Planner, marks: Floats, guessed: bool) -> Floats:
+    """Fine steps where the threshold is likely to be."""
+    wanted, coarse = [goal.constraint for goal in planner.job.goals], planner.grid[planner.at]
     if guessed:
-        return default_grid(marks, 3 * FINE, complete=False), False
+        return default_grid(marks, 3 * FINE, complete=False)
     if planner.side.scored.landmarks_need_labels:
-        tail = min(4 * max(goal.constraint.alpha for goal in planner.job.goals), 0.99)
-        focus = (0.0, tail) if risks[0].safe == "low" else (1 - tail, 1.0)
-        return default_grid(marks, 2 * FINE, complete=False, focus=focus), False
+        tail = min(4 * max(each.alpha for each in wanted), 0.99)
+        focus = (0.0, tail) if wanted[0].risk.safe == "low" else (1 - tail, 1.0)
+        return default_grid(marks, 2 * FINE, complete=False, focus=focus)
     likely = np.sum(planner.allocation.chosen, axis=0).cumsum()
-    ends = (np.searchsorted(likely, likely[-1] * np.array([0.02, 0.98])) + np.array([-1, 1])).clip(
-        0, len(coarse) - 1
+    ends = np.searchsorted(likely, likely[-1] * np.array([0.02, 0.98])) + np.array([-1, 1])
+    low, high = (float(np.mean(marks < each)) for each in coarse[ends.clip(0, len(coarse) - 1)])
+    return default_grid(marks, FINE, complete=False, focus=(low, high))
+
+
+def starts(planner: Planner) -> tuple[int, ...]:
+    """Where a fixed sequence starts, counted from the safe end. Empty if `certify`'s own procedure stands.
+
+    A risk such as precision cannot pass at the safe end, where too few rows count. The forecast names a
+    start where it can. If that passes with ease, a safer one joins it, in case the target is much harder.
+    """
+    settings, risks = planner.job.settings, [goal.constraint.risk for goal in planner.job.goals]
+    usual = all(risk.monotone for risk in risks) or settings.selection != "auto" or settings.starts
+    if usual or len({risk.safe for risk in risks}) > 1 or len(planner.families) > 1:
+        return ()
+    sizes, scope = planner.allocation.sizes, planner.scope(planner.largest_block)
+    lead = np.min([-each.mean / each.margin(sizes, scope) for each in planner.outlooks.values()], axis=0)
+    places = planner.at if risks[0].safe == "low" else len(planner.grid) - 1 - planner.at
+    clear = CLEAR * lead.max()
+    return tuple(
+        sorted({int(places[lead >= each].min()) for each in (clear, min(clear, ENOUGH)) if clear > 0})
     )
-    low, high = (float(np.mean(marks < each)) for each in coarse[ends])
-    grid = default_grid(marks, FINE, complete=False, focus=(low, high))
-    settings, stalling = planner.job.settings, {risk.safe for risk in risks if not risk.monotone}
-    if not stalling or settings.selection != "auto" or settings.starts or len(planner.families) > 1:
-        return grid, False
-    hopeful = coarse[planner.allocation.power >= START * planner.allocation.power.max()]
-    first, last = hopeful[0] if "low" in stalling else -np.inf, hopeful[-1] if "high" in stalling else np.inf
-    grid = np.union1d(grid, hopeful[[0, -1]])
-    return grid[(first <= grid) & (grid <= last)], True

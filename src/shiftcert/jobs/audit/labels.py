@@ -1,5 +1,6 @@
 """Labels as they come back, matched to the rows that were asked for."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,12 @@ ITEM = "audit_item"
 """The sheet's key: the audit's id and the row's number."""
 POSITION = "row"
 _KEY = re.compile(r"([a-z]{7})-(\d+)")
+
+
+def name_of(*content: object) -> str:
+    """An id in consonants, which no spreadsheet takes for a number or a date."""
+    digest = hashlib.sha256(repr(content).encode()).digest()
+    return "".join("bcdfghjkmnpqrstv"[byte % 16] for byte in digest[:7])
 
 
 def filled(table: Table, columns: Sequence[str]) -> Bools:

@@ -1,13 +1,17 @@
 """An audit's tables and options, read and checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from shiftcert.certificate.scores import check_scale
 from shiftcert.data import Table, as_table, canonical
+from shiftcert.data.categories import Text
 from shiftcert.errors import InputError
 from shiftcert.jobs.certify import groups
+from shiftcert.jobs.certify.identifiers import names_units, unit_advice
 from shiftcert.jobs.certify.job import Goal, Job, Side
 from shiftcert.jobs.certify.method import OPTIONS
 from shiftcert.jobs.certify.mistakes import check_distinct
@@ -104,12 +108,7 @@ def job_of(settings: Settings, rule: Rule, named: Mapping[str, str], labelled: S
 
 def label_columns(rule: Rule, source: Table | None, target: Table, settings: Settings) -> list[str]:
     """The columns that a labeller fills in. Without a source, they are named after the scores."""
-    like = source
-    if like is None:
-        pattern = settings.score if isinstance(settings.score, str) else ""
-        label, score = (each if "*" in each else f"{each}_*" for each in (settings.label, pattern))
-        names = [settings.label, *(label.replace("*", name) for name in target.match(score))]
-        like = as_table({name: [0] for name in names if "*" not in name}, "source")
+    like = with_label_names(target, settings.label, settings.score) if source is None else source
     found = rule.label_columns(like, settings.label)
     for loss in own_losses(settings):
         if isinstance(loss.values, str):
@@ -125,6 +124,27 @@ def label_columns(rule: Rule, source: Table | None, target: Table, settings: Set
             f"The source has no column {settings.label!r}. Name the one to fill in with label= (--label)."
         )
     return list(dict.fromkeys(found))
+
+
+def with_label_names(table: Table, label: str, score: Any) -> Table:
+    """A stand-in for a labelled table: the label, and a label for each class of the scores."""
+    pattern, scores = (
+        each if "*" in each else f"{each}_*" for each in (label, score if isinstance(score, str) else "")
+    )
+    names = [label, *(pattern.replace("*", name) for name in table.match(scores))]
+    return as_table({name: [0] for name in names if "*" not in name} or {"": [0]}, "labels")
+
+
+def clusters(source: Table | None, target: Table, settings: Settings) -> Iterator[str]:
+    """Advice on each column that seems to name customers: text, or one that the user calls no feature."""
+    if source is None or settings.unit is not None:
+        return
+    ignored = set(map(source.find, np.atleast_1d(settings.ignore).tolist()))
+    for name in filter(target.find, readable_columns(source, but=[settings.label])):
+        if (name in ignored or isinstance(source.reader(name).raw, Text)) and names_units(
+            source, target, name
+        ):
+            yield unit_advice(name)
 
 
 def readable_columns(table: Table, but: Sequence[str]) -> tuple[str, ...]:

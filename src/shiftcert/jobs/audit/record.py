@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert.methods.audit.ceilings import Tuning
 from shiftcert.methods.audit.forecast import Forecast
 from shiftcert.methods.audit.units import Blocks
 from shiftcert.records import Rows
@@ -42,6 +43,10 @@ class GoalDesign:
     forecast: Forecast
     ceilings: tuple[float, ...]
     variances: tuple[float, ...]
+
+    @classmethod
+    def of(cls, forecast: Forecast, tuning: Tuning) -> "GoalDesign":
+        return cls(forecast, tuple(tuning.ceilings.tolist()), tuple(tuning.variances.tolist()))
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,8 @@ class Record:
     warnings: tuple[str, ...]
     pilot: str
     grid: tuple[float, ...]
-    one_start: bool
-    """Whether the grid begins where a fixed sequence should start."""
+    starts: tuple[int, ...]
+    """Of the fixed sequence, counted from its safe end. Empty for the procedure that `certify` would use."""
     rounds: tuple[RoundDesign, ...]
 
     @property

@@ -1,6 +1,5 @@
 """Design an audit's first round."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -18,14 +17,17 @@ from shiftcert.jobs.audit import reading
 from shiftcert.jobs.audit.core import PLANNING_ROWS, Audit
 from shiftcert.jobs.audit.design import Planner, fit_forecasts
 from shiftcert.jobs.audit.in_hand import check_uniform, labelled_rows
+from shiftcert.jobs.audit.labels import name_of
 from shiftcert.jobs.audit.options import stored_options
 from shiftcert.jobs.audit.record import Record, pack
 from shiftcert.jobs.certify.job import Job, Side
+from shiftcert.jobs.certify.mistakes import check_copies
 from shiftcert.jobs.certify.units import one_row_per_unit
 from shiftcert.methods.audit.forecast import Forecast
 from shiftcert.rules import Labels, Rule
 from shiftcert.rules.grid import check_size
 from shiftcert.settings import Settings
+from shiftcert.weights.sampling import read_sample_weights
 
 BUDGET, MOST_ROUNDS = 300, 20
 PILOT_SHARE, FEWEST_PILOT_ROWS = 0.08, 200
@@ -73,8 +75,15 @@ def audit(
     True
     """
     named = {"at_most": at_most, "at_least": at_least, "confidence": confidence, "seed": seed}
-    settings, in_hand = reading.settings_of(named | options), labelled is not None and labelled is not False
-    _check_budget(budget, rounds, in_hand)
+    return run(source, target, reading.settings_of(named | options), budget, rounds, labelled)
+
+
+def run(
+    source: Any, target: Any, settings: Settings, budget: int | None, rounds: int = 1, labelled: Any = None
+) -> Audit:
+    """Read → set pilot rows aside → plan on them → deal the other rows into blocks → draw."""
+    seed, in_hand = settings.seed, labelled is not None and labelled is not False
+    check_budget(budget, rounds, in_hand)
     table = reading.read_target(target, settings, whole=in_hand)
     given = None
     if source is not None:
@@ -87,10 +96,11 @@ def audit(
     if asked is not None:
         marked = np.isin(table.row_numbers, asked + 1)
         order, budget = order[np.argsort(~marked[order], kind="stable")], int(marked.sum())
-    tested, pilot = _set_pilot_aside(order, budget or BUDGET, guide is not None)
+    tested, pilot = set_pilot_aside(order, budget or BUDGET, guide is not None)
     total = min(budget or BUDGET, len(tested))
     rule = rule or reading.rule_on(table.take(pilot), settings)
-    side = reading.side_of(table, rule, settings)
+    side, shown = reading.side_of(table, rule, settings), reading.readable_columns(table, but=columns)
+    check_copies(table, rule, shown)
     if asked is not None:
         check_uniform(side.scored.scores, np.flatnonzero(marked))
     groups = reading.group_names(rule, given, table, settings)
@@ -99,7 +109,7 @@ def audit(
         raise InputError(f"{total:,} labels are too few for {what}. Each needs dozens.")
 
     first = -(-total // rounds)
-    planner, one_start = _plan(
+    planner, starts = _plan(
         reading.job_of(settings, rule, groups, guide or side, side),
         guide,
         pilot,
@@ -108,7 +118,6 @@ def audit(
         rounds,
     )
     design = planner.design(tested[:first], tested[first:], 0, uniform=in_hand)
-    shown = reading.readable_columns(table, but=columns)
     record = Record(
         id="",
         version=__version__,
@@ -123,16 +132,17 @@ def audit(
         label_columns=tuple(columns),
         known_labels=_known_labels(given, columns, settings),
         groups=tuple(groups.items()),
-        warnings=warnings,
+        warnings=(*warnings, *reading.clusters(given, table, settings)),
         pilot=pack(pilot),
         grid=tuple(planner.grid.tolist()),
-        one_start=one_start,
+        starts=starts,
         rounds=(design,),
     )
-    return Audit(replace(record, id=_name(record)), settings, side)
+    name = name_of(record.target, record.options, design.rows, design.drawn)
+    return Audit(replace(record, id=name), settings, side)
 
 
-def _check_budget(budget: Any, rounds: Any, in_hand: bool) -> None:
+def check_budget(budget: Any, rounds: Any = 1, in_hand: bool = False) -> None:
     if in_hand and (budget is not None or rounds != 1):
         raise InputError(
             "labelled= (--labelled) uses the labels in hand, so it takes no budget and no rounds."
@@ -160,7 +170,7 @@ def _guide(
     return rule, side, ()
 
 
-def _set_pilot_aside(order: Ints, budget: int, has_source: bool) -> tuple[Ints, Ints]:
+def set_pilot_aside(order: Ints, budget: int, has_source: bool) -> tuple[Ints, Ints]:
     """Rows that would not fill the blocks join the pilot. Only without a source can it cost labels."""
     n = len(order)
     pilot = min(int(np.clip(PILOT_SHARE * n, FEWEST_PILOT_ROWS, PLANNING_ROWS)), max(n - budget, 0))
@@ -174,8 +184,8 @@ def _set_pilot_aside(order: Ints, budget: int, has_source: bool) -> tuple[Ints, 
 
 def _plan(
     job: Job, source: Side | None, pilot: Ints, labels: int, block: int, rounds: int
-) -> tuple[Planner, bool]:
-    """Fit the forecasts, and find the grid. If the pilot is tiny, the source's rows stand in for it."""
+) -> tuple[Planner, tuple[int, ...]]:
+    """Fit the forecasts, and find the grid and its starts. The source stands in for a tiny pilot."""
     settings, target = job.settings, job.target
     assert target is not None
     rows = np.arange(0) if source is None else _source_rows(source, settings)
@@ -190,15 +200,18 @@ def _plan(
             planned = source, rows[:PLANNING_ROWS]
     planner = Planner(job, *planned, grid, forecasts, labels * rounds, block, sequential=rounds > 1)
     if fixed is not None:
-        return planner, False
-    grid, one_start = grids.fine_grid(planner, marks, source is None and target.scored.landmarks_need_labels)
-    return replace(planner, grid=grid), one_start
+        return planner, ()
+    guessed = source is None and target.scored.landmarks_need_labels
+    planner = replace(planner, grid=grids.fine_grid(planner, marks, guessed))
+    return planner, grids.starts(planner)
 
 
 def _source_rows(source: Side, settings: Settings) -> Ints:
-    """Source rows in random order."""
-    rng = stream(settings.seed, "audit source")
-    return rng.permutation(some_rows(len(source.table), FITTED_ROWS, rng))
+    """Rows in random order that stand for the source's population."""
+    rng, n = stream(settings.seed, "audit source"), len(source.table)
+    if (weights := read_sample_weights(source.table, settings.sample_weight)) is None:
+        return rng.permutation(some_rows(n, FITTED_ROWS, rng))
+    return rng.choice(n, FITTED_ROWS, p=weights / weights.sum())
 
 
 def _known_labels(source: Table | None, columns: list[str], settings: Settings) -> tuple[str, ...]:
@@ -206,11 +219,3 @@ def _known_labels(source: Table | None, columns: list[str], settings: Settings) 
         return ()
     levels = source.categories(columns[0]).levels
     return levels if len(levels) == 2 else ()
-
-
-def _name(record: Record) -> str:
-    """Consonants, which no spreadsheet takes for a number or a date."""
-    digest = hashlib.sha256(
-        repr((record.target, record.options, record.rounds[0].rows, record.asked.tolist())).encode()
-    )
-    return "".join("bcdfghjkmnpqrstv"[byte % 16] for byte in digest.digest()[:7])

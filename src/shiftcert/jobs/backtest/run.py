@@ -11,9 +11,11 @@ import numpy as np
 from shiftcert._parallel import parallel_map
 from shiftcert.data import Table, as_table
 from shiftcert.errors import InputError, one_of
+from shiftcert.jobs.audit.reading import ABOUT_THE_SHIFT
+from shiftcert.jobs.audit.run import check_budget
 from shiftcert.jobs.backtest.results import score_outcomes, summarise
 from shiftcert.jobs.backtest.shifts import Partition, Tilt, by_domain, by_tilt, by_time
-from shiftcert.jobs.backtest.trials import Outcome, Trials
+from shiftcert.jobs.backtest.trials import AUDIT, Outcome, Trials
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.method import OPTIONS, method_for
 from shiftcert.jobs.certify.reading import read_job
@@ -55,6 +57,7 @@ def backtest(
     methods: Sequence[str] | None = None,
     sizes: Sequence[int] | None = None,
     n_target: int | None = None,
+    budget: int | None = None,
     draws: int = 100,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -79,7 +82,9 @@ def backtest(
     known_weights
         With a tilt, give the methods its true weights and their bound, in place of estimating them.
     methods
-        By default the default method, and `"ltt"`, which ignores the shift.
+        By default the default method, and `"ltt"`, which ignores the shift. `"audit"` replays audits.
+    budget
+        The target labels of each audit, by default 300. Giving it adds `"audit"` to the default methods.
     sizes, n_target
         The numbers of source rows to try, and of target rows. By default 500 and 2,000, and 10,000,
         or fewer if a domain or a time cut leaves too few rows.
@@ -120,8 +125,8 @@ def backtest(
         settings = replace(
             settings, weights=TRUE_WEIGHT, weight_bound=settings.weight_bound or shift.weights.max()
         )
-    each = _for_each_method(_ignoring(settings, domain, time, settings.unit), methods)
-    trials = Trials.of(job, rows, shift, each, *_sizes(shift, sizes, n_target))
+    each = _for_each_method(_ignoring(settings, domain, time, settings.unit), methods, budget)
+    trials = Trials.of(job, rows, shift, each, *_sizes(shift, sizes, n_target), budget)
     return _result(job, trials, score_outcomes(job, shift.target_law, _run(trials, draws, n_jobs, progress)))
 
 
@@ -167,22 +172,25 @@ def _ignoring(settings: Settings, *columns: str | None) -> Settings:
     return replace(settings, ignore=(*ignore, *(name for name in columns if name)), unit=None)
 
 
-def _for_each_method(settings: Settings, methods: Sequence[str] | None) -> list[Settings]:
+def _for_each_method(settings: Settings, methods: Sequence[str] | None, budget: int | None) -> list[Settings]:
     """An option that belongs to some of the methods goes to those alone."""
     if methods is not None and (len(methods) == 0 or "method" in settings.chosen):
         raise InputError(f"methods is {methods!r}. Name at least one method there, and leave out method.")
-    names = list(
-        dict.fromkeys([methods] if isinstance(methods, str) else methods or (settings.method, "ltt"))
-    )
+    usual = (settings.method, "ltt", *[AUDIT] * (budget is not None))
+    names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or usual))
     for name in names:
-        one_of("method", name, METHODS)
-    taken = frozenset().union(*(OPTIONS[name] for name in names)) - {"weight_bound"}
-    found = [
-        replace(settings, method=name, **{key: getattr(Settings, key) for key in taken - OPTIONS[name]})
-        for name in names
-    ]
-    for each in found:
-        method_for(each, has_target=True)
+        one_of("method", name, [*METHODS, AUDIT])
+    check_budget(budget)
+    if budget is not None and AUDIT not in names:
+        raise InputError(f"budget= (--budget) is for audits, so add {AUDIT!r} to the methods.")
+    taken = frozenset().union(*(OPTIONS.get(name, ()) for name in names)) - {"weight_bound"}
+    found = []
+    for name in names:
+        foreign = ABOUT_THE_SHIFT if name == AUDIT else taken - OPTIONS[name]
+        defaults = {key: getattr(Settings, key) for key in foreign - {"method"}}
+        found.append(replace(settings, method=name, **defaults))
+        if name != AUDIT:
+            method_for(found[-1], has_target=True)
     return found
 
 

@@ -12,12 +12,16 @@ from shiftcert.certificate import Certificate
 from shiftcert.data import Table, canonical
 from shiftcert.data.columns import Stored
 from shiftcert.errors import InputError
+from shiftcert.jobs.audit.run import run as run_audit
 from shiftcert.jobs.backtest.shifts import Partition, Tilt
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.run import run
 from shiftcert.rules import Constraint, Labels, Loss
 from shiftcert.rules.custom import TableLosses, loss_columns
 from shiftcert.settings import Settings
+
+AUDIT = "audit"
+PLACE = "shiftcert place"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Trials:
     sizes: Sequence[int]
     n_target: int
     secondary: str
+    budget: int | None
 
     @classmethod
     def of(
@@ -57,6 +62,7 @@ class Trials:
         settings: Sequence[Settings],
         sizes: Sequence[int],
         n_target: int,
+        budget: int | None,
     ) -> "Trials":
         """`job` is about the whole table."""
         hidden = set(job.rule.label_columns(table, job.settings.label))
@@ -69,14 +75,12 @@ class Trials:
                 _with_losses(replace(s, thresholds=job.rule.candidates_at(grid)), ready.__getitem__)
                 for s in settings
             ]
-        learners = not isinstance(settings[0].weight_model, str) or any(
-            s.outcome_model is not None for s in settings
-        )
+        learners = any(not isinstance(s.weight_model, str) or s.outcome_model is not None for s in settings)
         # Loaded columns hold no tie to a file, so they can travel. Only a user's pipeline reads the frame.
         loaded = {name: Stored(stored.load()) for name, stored in table.stored.items()}
         table = replace(table, stored=loaded, path=None, frame=table.frame if learners else None)
         secondary = job.rule.secondary([goal.constraint for goal in job.goals])
-        return cls(table, frozenset(hidden), shift, settings, sizes, n_target, secondary)
+        return cls(table, frozenset(hidden), shift, settings, sizes, n_target, secondary, budget)
 
     def __call__(self, draws: Sequence[int]) -> list[Outcome]:
         import joblib
@@ -87,14 +91,19 @@ class Trials:
     def _draw(self, draw: int) -> list[Outcome]:
         seed, outcomes = self.settings[0].seed, []
         rng = stream(seed, f"target of draw {draw}")
-        target = replace(self.table.take(self.shift.target(self.n_target, rng)), role="target")
+        drawn = self.shift.target(self.n_target, rng)
+        target = replace(self.table.take(drawn), role="target")
         own_seed = int(rng.integers(2**32))
         for size in self.sizes:
             rows = self.shift.source(size, stream(seed, f"source of draw {draw} at size {size}"))
             for settings in self.settings:
                 outcome = Outcome(settings.method, size, draw)
                 try:
-                    certificate = self._certify(rows, target, replace(settings, seed=own_seed))
+                    seeded = replace(settings, seed=own_seed)
+                    if settings.method == AUDIT:
+                        certificate = self._audit(rows, drawn, seeded)
+                    else:
+                        certificate = self._certify(rows, target, seeded)
                 except InputError:
                     # Bad options show at once. Later errors come from unlucky rows, such as no positive.
                     if draw == 0 and size == max(self.sizes):
@@ -106,9 +115,31 @@ class Trials:
 
     def _certify(self, rows: Ints, target: Table, settings: Settings) -> Certificate:
         source = replace(self.table.take(rows), role="source")
-        shown = {name: stored for name, stored in target.stored.items() if name not in self.hidden}
         settings = _with_losses(settings, lambda loss: _on_rows(loss, rows))
-        return run(source, replace(target, stored=shown), settings, lambda stage: None)
+        return run(source, self._unlabelled(target), settings, lambda stage: None)
+
+    def _unlabelled(self, target: Table) -> Table:
+        return replace(
+            target, stored={name: each for name, each in target.stored.items() if name not in self.hidden}
+        )
+
+    def _audit(self, source_rows: Ints, target_rows: Ints, settings: Settings) -> Certificate:
+        """Only the rows that the audit asks for show their labels.
+
+        The user's own loss is tabulated already, so there a row's label is its place in that table.
+        """
+        table = replace(self.table, frame=None)
+        if any(isinstance(risk, Loss) for risk in {**(settings.at_most or {}), **(settings.at_least or {})}):
+            table = table.with_columns({PLACE: np.arange(len(table))})
+            candidates = list(settings.thresholds)
+            settings = _with_losses(replace(settings, label=PLACE), lambda loss: _looked_up(loss, candidates))
+        source, target = (
+            replace(table.take(rows), role=role, row_numbers=range(1, len(rows) + 1), total_rows=len(rows))
+            for role, rows in (("source", source_rows), ("target", target_rows))
+        )
+        shown = self._unlabelled(target) if settings.label != PLACE else target
+        audit = run_audit(source, shown, settings, self.budget)
+        return audit.certify(target.take(audit.rows))
 
     def _outcome(
         self, outcome: Outcome, certificate: Certificate, target: Table, settings: Settings
@@ -137,6 +168,13 @@ def _tabulated(job: Job, loss: Loss, constraint: Constraint) -> Loss:
 def _on_rows(loss: Loss, rows: Ints) -> Loss:
     event = None if loss.event is None else np.asarray(loss.event)[rows]
     return replace(loss, values=np.asarray(loss.values)[rows], event=event)
+
+
+def _looked_up(loss: Loss, candidates: list[Any]) -> Loss:
+    def reader(values: Any) -> Callable[[Any, Any], Any]:
+        return lambda rows, candidate: values[rows[PLACE], candidates.index(candidate)]
+
+    return replace(loss, values=reader(loss.values), event=None if loss.event is None else reader(loss.event))
 
 
 def _with_losses(settings: Settings, change: Callable[[Loss], Loss]) -> Settings:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
@@ -11,17 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from shiftcert._arrays import Rows
 from shiftcert._random import stream
 from shiftcert.certificate import Certificate, load
 from shiftcert.certificate.scores import check_later_scores
 from shiftcert.certificate.sketches import source_rows_in
 from shiftcert.data import Table, as_table, canonical
 from shiftcert.errors import InputError
+from shiftcert.jobs.audit.run import check_budget
+from shiftcert.jobs.audit.sheet import write as write_sheet
+from shiftcert.jobs.monitor import chosen
+from shiftcert.jobs.monitor.claims import claim_losses, settle_sample
 from shiftcert.jobs.monitor.overlap import check_growth, remember
 from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
 from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, locked, read_state
-from shiftcert.rules import Labels, Losses, constraints
-from shiftcert.rules.groups import WithinGroup
+from shiftcert.rules import Labels
 from shiftcert.settings import Settings
 from shiftcert.stats import sequential
 
@@ -34,6 +37,9 @@ def monitor(
     batch: Any,
     *,
     state: Monitoring | str | os.PathLike[str] | None = None,
+    budget: int | None = None,
+    sheet: str | os.PathLike[str] | None = None,
+    labels: Any = None,
     id: str | None = None,
     confidence: float | None = None,
     label: str | None = None,
@@ -56,6 +62,11 @@ def monitor(
         A random sample of target rows with their scores and labels, in any order: a table or a path.
     state
         The previous result, or the path of a file that is created or updated. None starts afresh.
+    budget, sheet
+        For a batch without labels: choose at most this many rows to label. The result's `to_label` holds
+        their positions, and `sheet` is a CSV file to write them to.
+    labels
+        Later, with the same batch and state: the labels in the order of `to_label`, or the filled-in sheet.
     id
         A column that names each row, so that batches may overlap. Without it, a repeat of a whole batch is
         passed over, and an overlap is an error. If the certificate has a `unit`, that column is the id.
@@ -79,20 +90,34 @@ def monitor(
     (False, True)
     """
     certificate = _watchable(certificate)
-    table = as_table(batch, "batch", encoding=encoding, separator=separator, decimal=decimal)
+    dialect: dict[str, Any] = {"encoding": encoding, "separator": separator, "decimal": decimal}
+    table = as_table(batch, "batch", **dialect)
     for name in certificate.rule.columns:
         table.require(name)
     if check_scale:
         check_later_scores(certificate.rule, certificate.scores, table)
     source = certificate.provenance
-    labels = Labels(label or source.label, source.positive if positive is None else positive, strict=False)
+    truth = Labels(label or source.label, source.positive if positive is None else positive, strict=False)
+    if budget is not None and labels is not None:
+        raise InputError("Give budget= (--budget) to have rows chosen, and later labels= (--labels) alone.")
+    if sheet is not None and budget is None:
+        raise InputError("sheet= (--sheet) is for the rows to label, so give budget= (--budget) too.")
+
+    def step(earlier: Monitoring | None) -> Monitoring:
+        resumed = replace(_resume(certificate, earlier, id, confidence), to_label=())
+        if budget is not None:
+            return _ask(certificate, table, truth, resumed, budget, sheet)
+        if labels is not None:
+            return _answer(certificate, table, truth, resumed, labels, dialect)
+        return _count(certificate, table, truth, resumed)
+
     if state is None or isinstance(state, Monitoring):
-        return _count(certificate, table, labels, _resume(certificate, state, id, confidence))
+        return step(state)
     if not isinstance(state, str | os.PathLike):
         raise InputError(f"state has type {type(state).__name__}. Give a path, or the previous result.")
     path = Path(state).expanduser()
     with locked(path):
-        result = _count(certificate, table, labels, _resume(certificate, read_state(path), id, confidence))
+        result = step(read_state(path))
         if not result.repeated:
             result.save(path)
     return result
@@ -133,10 +158,10 @@ def _resume(
 ) -> Monitoring:
     id = dict(certificate.provenance.settings).get("unit") or id
     if state is None:
-        chosen = Settings(confidence=certificate.confidence if confidence is None else confidence).confidence
+        level = Settings(confidence=certificate.confidence if confidence is None else confidence).confidence
         stakes = tuple(sequential.opening_stakes().tolist())
         risks = tuple(WatchedRisk(risk.name, risk.group, risk.claim, stakes) for risk in certificate.risks)
-        return Monitoring(_digest(certificate), float(chosen), id, risks)
+        return Monitoring(_digest(certificate), float(level), id, risks)
     if state.certificate != _digest(certificate):
         raise InputError(
             "The state belongs to another certificate. Give that one, or start a new state for this one."
@@ -151,9 +176,71 @@ def _resume(
 
 
 def _count(certificate: Certificate, table: Table, labels: Labels, state: Monitoring) -> Monitoring:
+    rule = certificate.rule
+    state, rows = _admit(
+        certificate, table, [*rule.columns, *rule.label_columns(table, labels.column)], state
+    )
+    if state.repeated:
+        return state
+    table, state = table.take(rows), replace(state, rows=state.rows + state.new_rows)
+    pairs = zip(state.risks, claim_losses(certificate, table, labels), strict=True)
+    risks = tuple(settle_sample(risk, losses, state) for risk, losses in pairs)
+    found = (*_source_rows(certificate, table, labels), *_unknown_groups(certificate, table))
+    return replace(state, risks=risks, notes=(*state.notes, *found))
+
+
+def _ask(
+    certificate: Certificate, table: Table, labels: Labels, state: Monitoring, budget: int, sheet: Any
+) -> Monitoring:
+    """The whole batch counts as seen, since its unlabelled rows are evidence too."""
+    check_budget(budget)
+    mark = chosen.digest(table, chosen.label_columns(certificate, table, labels.column))
+    asked = next((each for each in state.asked if each.digest == mark), None)
+    if asked is None:
+        state, rows = _admit(certificate, table, certificate.rule.columns, state)
+        if state.repeated:
+            return state
+        asked = chosen.ask(certificate, table, np.arange(len(table))[rows], budget, mark, state.batches)
+        notes = (*state.notes, *_unknown_groups(certificate, table))
+        state = replace(state, asked=(*state.asked, asked), notes=notes)
+    elif asked.design is None:
+        return _repeat(state, asked.batch)
+    if sheet is not None:
+        write_sheet(sheet, chosen.sheet_of(certificate, table, asked, labels.column))
+    return replace(state, new_rows=0, to_label=tuple(asked.rows.tolist()))
+
+
+def _answer(
+    certificate: Certificate,
+    table: Table,
+    labels: Labels,
+    state: Monitoring,
+    given: Any,
+    dialect: dict[str, Any],
+) -> Monitoring:
+    mark = chosen.digest(table, chosen.label_columns(certificate, table, labels.column))
+    asked = next((each for each in state.asked if each.digest == mark), None)
+    if asked is None:
+        raise InputError(
+            "This state has asked for no rows of this batch. Give the state and the very batch that "
+            "budget= (--budget) was given with, unchanged and in the same order."
+        )
+    if asked.design is None:
+        return _repeat(state, asked.batch)
+    return chosen.answer(certificate, table, asked, given, labels, dialect, state)
+
+
+def _repeat(state: Monitoring, number: int) -> Monitoring:
+    return replace(state, new_rows=0, notes=(f"This batch repeats batch {number}: not counted again.",))
+
+
+def _admit(
+    certificate: Certificate, table: Table, tested: Sequence[str], state: Monitoring
+) -> tuple[Monitoring, Rows]:
+    """The state with this batch remembered, and the rows that are new."""
+    rows: Rows = slice(None)
     if state.id is None:
-        rule = certificate.rule
-        state = _without_ids(table, [*rule.columns, *rule.label_columns(table, labels.column)], state)
+        state = _without_ids(table, tested, state)
     else:
         rng = stream(certificate.provenance.seed, f"batch {state.batches}")
         rows, seen = unseen_rows(table, state.id, state.seen_ids, rng)
@@ -161,21 +248,15 @@ def _count(certificate: Certificate, table: Table, labels: Labels, state: Monito
             f"{len(table) - len(rows):,} of {len(table):,} rows repeat their {state.id}: not counted again."
         )
         notes = (left_out,) if len(rows) < len(table) else ()
-        state, table = replace(state, new_rows=len(rows), notes=notes, seen_ids=seen), table.take(rows)
-    if state.repeated:
-        return state
-    state = replace(state, batches=state.batches + 1, rows=state.rows + len(table))
-    pairs = zip(state.risks, _losses(certificate, table, labels), strict=True)
-    risks = tuple(_settle(risk, losses, state) for risk, losses in pairs)
-    found = (*_source_rows(certificate, table, labels), *_unknown_groups(certificate, table))
-    return replace(state, risks=risks, notes=(*state.notes, *found))
+        state = replace(state, new_rows=len(rows), notes=notes, seen_ids=seen)
+    return replace(state, batches=state.batches + (not state.repeated)), rows
 
 
 def _without_ids(table: Table, tested: Sequence[str], state: Monitoring) -> Monitoring:
     """The state with this batch remembered, or with no new rows if it is a repeat."""
     mark = fingerprint(table, tested)
     if number := earlier_batch(mark, state.seen_batches):
-        return replace(state, new_rows=0, notes=(f"This batch repeats batch {number}: not counted again.",))
+        return _repeat(state, number)
     if state.batches:
         size = state.seen_rows[-1].rows if state.seen_rows else state.new_rows
         check_growth(table, state.seen_batches[-1], size, state.batches)
@@ -205,42 +286,6 @@ def _source_rows(certificate: Certificate, table: Table, labels: Labels) -> Iter
                 "not counted. Give labelled rows of the target that were not used to certify."
             )
         yield f"{found} They were counted, and may hide a rise in the risk."
-
-
-def _losses(certificate: Certificate, table: Table, labels: Labels) -> Iterator[Losses]:
-    """Each claim's losses, with its certified threshold as the only candidate."""
-    scored, by, threshold = certificate.rule.read(table, labels), certificate.by, certificate.threshold
-    by = labels.column if by == certificate.provenance.label else by
-    groups = table.categories(table.require(by, "by")) if by else None
-    for risk in certificate.risks:
-        level = {risk.name: risk.level}
-        (constraint,) = constraints(None, level) if risk.at_least else constraints(level, None)
-        grid = np.array([threshold if certificate.shares_threshold else threshold[risk.group]], dtype=float)
-        losses = scored.losses(constraint, grid)
-        if groups is not None:
-            losses = WithinGroup(losses, (np.array(groups.levels) == canonical(risk.group))[groups.codes])
-        yield losses
-
-
-def _settle(risk: WatchedRisk, losses: Losses, state: Monitoring) -> WatchedRisk:
-    """Bet on one batch. `state` already includes its rows."""
-    excess, event = losses.observed(slice(state.new_rows), np.array([0]))
-    excess = excess[np.broadcast_to(event, excess.shape) > 0].astype(float)
-    if not len(excess):
-        return replace(risk, latest=None)
-    rows, gains = risk.rows + len(excess), sequential.log_gains(excess, losses.alpha)
-    stakes = sequential.advance(np.array(risk.stakes), gains, risk.rows, rows)
-    log_e_value = float(sequential.log_capital(stakes, rows))
-    latest = round(float(losses.constraint.mirror(excess.mean() + losses.alpha)), 12) + 0.0
-    return replace(
-        risk,
-        stakes=tuple(stakes.tolist()),
-        rows=rows,
-        estimate=((risk.estimate or 0) * risk.rows + latest * len(excess)) / rows,
-        latest=latest,
-        log_e_value=log_e_value,
-        alarm_batch=risk.alarm_batch or (state.batches if log_e_value >= math.log(state.alarm_at) else None),
-    )
 
 
 def _unknown_groups(certificate: Certificate, table: Table) -> Iterator[str]:

@@ -10,14 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from shiftcert._arrays import Ints
 from shiftcert.data import atomic_write
 from shiftcert.errors import InputError
+from shiftcert.jobs.audit.record import RoundDesign
 from shiftcert.jobs.monitor.overlap import BatchRows
 from shiftcert.jobs.monitor.repeats import Fingerprint
 from shiftcert.records import storage
 
 FORMAT = 2
-"""Format 1 lacks `seen_rows`. Its batches are known again when they are repeated whole, or have grown."""
+"""Format 1 lacks `asked` and `seen_rows`. Its batches are known again if repeated whole, or grown."""
 PATIENCE = 600
 """Seconds to wait for another run that holds the state."""
 
@@ -46,6 +50,21 @@ class WatchedRisk:
 
 
 @dataclass(frozen=True)
+class Asked:
+    """The rows that were drawn from one unlabelled batch."""
+
+    id: str
+    digest: str
+    batch: int
+    design: RoundDesign | None
+    """None once the labels have been counted."""
+
+    @property
+    def rows(self) -> Ints:
+        return np.sort(self.design.blocks.asked) if self.design else np.arange(0)
+
+
+@dataclass(frozen=True)
 class Monitoring:
     """The result of `shiftcert.monitor`, and the state for its next call. It cannot be changed."""
 
@@ -63,6 +82,9 @@ class Monitoring:
     seen_batches: tuple[Fingerprint, ...] = ()
     seen_ids: str = ""
     seen_rows: tuple[BatchRows, ...] = ()
+    asked: tuple[Asked, ...] = ()
+    to_label: tuple[int, ...] = ()
+    """The positions of the batch's rows that this call asks to have labelled."""
 
     @property
     def alarm(self) -> bool:
@@ -71,7 +93,7 @@ class Monitoring:
 
     @property
     def repeated(self) -> bool:
-        return self.new_rows == 0
+        return self.new_rows == 0 and not self.to_label
 
     @property
     def alarm_at(self) -> float:
@@ -88,14 +110,19 @@ class Monitoring:
             if broken
             else f"No alarm after {seen}."
         )
-        return " ".join([headline, *self.notes])
+        wanted = [f"{len(self.to_label):,} rows of this batch await their labels."] * bool(self.to_label)
+        return " ".join([headline, *wanted, *self.notes])
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain values, without the test's own bookkeeping."""
         overall = ("alarm", "verdict", "repeated", "batches", "rows", "new_rows", "confidence", "alarm_at")
         each = ("name", "group", "claim", "rows", "estimate", "latest", "e_value", "alarm_batch")
         risks = [{name: getattr(risk, name) for name in each} for risk in self.risks]
-        return {name: getattr(self, name) for name in overall} | {"risks": risks}
+        return (
+            {name: getattr(self, name) for name in overall}
+            | {"risks": risks}
+            | ({"to_label": self.to_label} if self.to_label else {})
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON. The file is replaced whole or not at all."""

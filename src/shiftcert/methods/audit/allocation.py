@@ -95,8 +95,6 @@ class Allocation:
     floor: float
     chosen: list[Floats]
     """For each goal and candidate, the chance that it is chosen and that this goal binds."""
-    power: Floats
-    """For each candidate, the chance to pass, summed over the families."""
 
 
 def allocate(families: Sequence[Family], scope: Scope) -> Allocation:
@@ -105,7 +103,7 @@ def allocate(families: Sequence[Family], scope: Scope) -> Allocation:
     sizes, weights = np.ones(outlooks[0].n), [np.zeros(len(each.at)) for each in outlooks]
     for step in range(STEPS):
         margins: list[Floats] = []
-        chosen, power = [], np.zeros(len(outlooks[0].at))
+        chosen: list[Floats] = []
         for family in families:
             own = [each.margin(sizes, scope) for each in family.outlooks]
             logs = np.array([o.log_power(m, scope) for o, m in zip(family.outlooks, own, strict=True)])
@@ -113,7 +111,7 @@ def allocate(families: Sequence[Family], scope: Scope) -> Allocation:
             best = np.empty(len(joint))
             best[family.order] = np.diff(np.maximum.accumulate(joint[family.order]), prepend=0)
             failing = 1e-9 - np.expm1(logs)
-            margins, power = margins + own, power + joint
+            margins += own
             chosen += list(best * failing / failing.sum(axis=0))
         new = [share / margin**2 for share, margin in zip(chosen, margins, strict=True)]
         total = sum(each.sum() for each in new)
@@ -125,7 +123,7 @@ def allocate(families: Sequence[Family], scope: Scope) -> Allocation:
             squares[each.open] += weight @ (each.variance + scope.caution * each.room**2)
         floor = float(FLOOR * np.sqrt(squares).mean()) or 1.0
         sizes = np.sqrt(squares) + floor
-    return Allocation(sizes, weights, floor, chosen, power)
+    return Allocation(sizes, weights, floor, chosen)
 
 
 def squared_sizes(

@@ -78,6 +78,16 @@ def under_ceiling(
     return counted, np.maximum(mean, worst - c[..., None] * chances)
 
 
+def drawn_answers(losses: Losses, labelled: Ints, blocks: Blocks, candidates: int) -> tuple[Floats, Floats]:
+    """z and 1{event} of each block's drawn row, or NaN. `losses` are those of the sorted rows `labelled`."""
+    known = np.isin(blocks.asked, labelled)
+    z, event = np.full((2, candidates, len(known)), np.nan)
+    if known.any():
+        places = np.searchsorted(labelled, blocks.asked[known])
+        z[:, known], event[:, known] = losses.observed(places, np.arange(candidates))
+    return z, event
+
+
 def block_units(
     losses: Losses, forecast: Forecast, blocks: Blocks, ceilings: Floats, answers: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
