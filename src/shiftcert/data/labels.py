@@ -29,7 +29,7 @@ def binary_labels(table: Table, column: str, positive: object = None, *, strict:
 
 def positive_label(table: Table, column: str, positive: object = None) -> str | None:
     """The `positive` that reads later batches as this table is read: None if the usual meanings hold."""
-    binary_labels(table, column, positive)
+    binary_labels(table, column, positive, strict=False)
     return None if positive is None else canonical(positive)
 
 

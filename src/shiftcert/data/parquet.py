@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -54,27 +54,26 @@ class Part:
             coerce_int96_timestamp_unit=None if b"ARROW:schema" in written else "us",
         )
 
-    def blocks(self, schema: pa.Schema, wanted: Callable[[str], bool]) -> Iterator[Block]:
-        """The rows in blocks of bounded size. Columns that are not `wanted` are not read."""
+    def blocks(self, schema: pa.Schema) -> Iterator[Block]:
+        """The rows in blocks of bounded size."""
         file, start, names = self._open(), 0, schema.names
-        columns = None if all(map(wanted, self.schema.names)) else list(filter(wanted, self.schema.names))
         for group in range(file.num_row_groups):
             row_bytes = (stored := file.metadata.row_group(group)).total_byte_size / max(stored.num_rows, 1)
             if stored.num_rows > 1024 and not self.compact:  # Repeated text swells when it is decoded.
-                first = next(file.iter_batches(64, [group], columns)).columns
+                first = next(file.iter_batches(64, [group])).columns
                 plain = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in first)
                 row_bytes = max(row_bytes, sum(column.nbytes for column in plain) / 64)
-            for batch in file.iter_batches(1 + int(BLOCK_BYTES / max(row_bytes, 256)), [group], columns):
+            for batch in file.iter_batches(1 + int(BLOCK_BYTES / max(row_bytes, 256)), [group]):
                 table = pa.Table.from_batches([batch.rename_columns(respell(batch.schema.names, names))])
-                for name in filter(wanted, self.keys):
-                    table = table.append_column(name, pa.repeat(self.keys[name], len(batch)))
-                if self.index and self.index[0] in filter(wanted, names):
+                for name, value in self.keys.items():
+                    table = table.append_column(name, pa.repeat(value, len(batch)))
+                if self.index and self.index[0] in names:
                     table = table.append_column(self.index[0], [self.index[1][start : start + len(batch)]])
                 start += len(batch)
                 yield conform(table, schema), []
 
 
-def joint_schema(parts: Sequence[Part], wanted: Callable[[str], bool]) -> pa.Schema:
+def joint_schema(parts: Sequence[Part]) -> pa.Schema:
     """An index in the metadata becomes a column, unless it has no name and only counts the rows."""
     schemas, start, index = [], 0, None
     for part in parts:
@@ -85,10 +84,9 @@ def joint_schema(parts: Sequence[Part], wanted: Callable[[str], bool]) -> pa.Sch
         index = part.index[0] if part.index and part.index not in counts else index
         start += part.length
     schema = common_schema(schemas)
-    metadata = schema.metadata
     if index and (pandas := schema.pandas_metadata):
         column = {"name": index, "field_name": index, "pandas_type": "int64", "numpy_type": "int64"}
         pandas |= {"index_columns": [index], "columns": [*pandas["columns"], column | {"metadata": None}]}
-        metadata |= {b"pandas": json.dumps(pandas)}
+        schema = schema.with_metadata(schema.metadata | {b"pandas": json.dumps(pandas)})
         schema = schema if index in schema.names else schema.append(pa.field(index, pa.int64()))
-    return pa.schema([f if wanted(f.name) else pa.field(f.name, pa.null()) for f in schema], metadata)
+    return schema

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,13 +58,13 @@ class Source:
     def decimal_marks(self) -> str:
         return "".join(m for m in ".," if any(m in each.decimal_marks for each in self.layouts.values()))
 
-    def blocks(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Block]:
-        """All rows, in order. Columns that are not `wanted` may hold gaps in place of their values."""
-        schema = parquet.joint_schema(list(self.parts.values()), wanted) if self.parts else None
+    def blocks(self) -> Iterator[Block]:
+        """All rows, in order."""
+        schema = parquet.joint_schema(list(self.parts.values())) if self.parts else None
         for file in self.files:
             with _reading(file):
                 if self.format == "parquet":
-                    yield from self.parts[file].blocks(schema, wanted)
+                    yield from self.parts[file].blocks(schema)
                 elif self.format == "excel":
                     yield from self._delimited(file, ",", *excel.sheet_as_csv(file, self.decimal))
                 elif self.format == "json":

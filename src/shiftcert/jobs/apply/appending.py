@@ -1,10 +1,6 @@
-"""Copy a file with new columns, in bounded memory.
+"""Copy a file with new columns, in bounded memory."""
 
-The file is read twice, side by side: once for the few columns that decide, in large batches, and once for
-the rows that pass through, in small blocks.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +8,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shiftcert.data import Table, atomic_write
-from shiftcert.data.arrow import Block
 from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
-from shiftcert.jobs.apply.writers import writer_for
+from shiftcert.jobs.apply.batches import Batch
+from shiftcert.jobs.apply.writers import Decided, writer_for
 
 
 def append_columns(
     source: Source,
     out: Path,
-    batches: Iterable[Table],
+    batches: Iterable[Batch],
     compute: Callable[[Table], Mapping[str, NDArray[Any]]],
     progress: Callable[[int], None],
 ) -> int:
@@ -31,24 +27,15 @@ def append_columns(
         raise InputError(
             f"The output {out} is the input file, which is never overwritten. Choose another name."
         )
-    changed = InputError(f"{source.path} changed while it was read. Try again when it is complete.")
 
-    def decided() -> Iterator[tuple[Block, pa.Table]]:
+    def decided() -> Decided:
         nonlocal done
-        new = (_as_arrow(compute(batch)) for batch in batches)
-        if (ready := next(new, None)) is None:
-            raise InputError(f"The rows table ({source.path}) is empty: it has no rows.")
-        for block in source.blocks():
-            count = len(block[0])
-            while len(ready) < count:
-                if (batch := next(new, None)) is None:
-                    raise changed
-                ready = pa.concat_tables([ready, batch])
-            yield block, ready.slice(0, count)
-            ready, done = ready.slice(count), done + count
-            progress(done)
-        if len(ready) or next(new, None):
-            raise changed
+        for batch, blocks in batches:
+            new = _as_arrow(compute(batch))
+            for table, records in blocks:
+                yield (table, records), new[: len(table)]
+                new, done = new[len(table) :], done + len(table)
+                progress(done)
 
     with atomic_write(out) as temporary:
         try:

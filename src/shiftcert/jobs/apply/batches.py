@@ -7,47 +7,62 @@ import pyarrow as pa
 
 from shiftcert._arrays import Ints
 from shiftcert.data import Table
-from shiftcert.data.arrow import arrow_values, concat, take
+from shiftcert.data.arrow import Block, arrow_values, concat, take
 from shiftcert.data.columns import Stored
 from shiftcert.data.names import clean_names, name_key
 from shiftcert.data.sources import Source
+from shiftcert.errors import InputError
 
+Batch = tuple[Table, list[Block]]  # what the rule reads, and the whole rows
+BATCH_BYTES = 2**24
 BATCH_CELLS = 1_000_000
 FEWEST_ROWS = 500
 
 
 def read_batches(
     source: Source, needed: Collection[str], check: Callable[[Table], object]
-) -> Iterator[Table]:
-    """Tables with the values of the `needed` columns, and only the names of the others.
+) -> Iterator[Batch]:
+    """Tables with the values of the `needed` columns and only the names of the others, with their blocks.
 
-    One batch of a sorted file is unlike the whole. So `check` gets a uniform sample of all rows, as large as
-    a batch, before the last batch is given out.
+    One batch of a sorted file is unlike the whole. So `check` gets a uniform sample of all rows before the
+    last batch is given out.
     """
     keys, size = set(map(name_key, needed)), max(FEWEST_ROWS, BATCH_CELLS // max(len(needed), 1))
-    others: dict[str, None] = {}
+    names: dict[str, None] = {}
+    sample, done = _Reservoir(size), 0
 
     def as_batch(rows: pa.Table, numbers: range | Ints) -> Table:
-        marks, names = source.decimal_marks, clean_names(rows.column_names, "rows")
-        stored = dict.fromkeys(others, Stored(np.broadcast_to(np.nan, len(rows))))
-        stored |= {n: Stored(arrow_values(c, marks)) for n, c in zip(names, rows.columns, strict=True)}
+        marks, own = source.decimal_marks, clean_names(rows.column_names, "rows")
+        stored = dict.fromkeys(map(str.strip, names), Stored(np.broadcast_to(np.nan, len(rows))))
+        stored |= {n: Stored(arrow_values(c, marks)) for n, c in zip(own, rows.columns, strict=True)}
         return Table("rows", stored, numbers, len(rows), source.path, decimal_marks=marks)
 
-    held: list[pa.Table] = []
-    sample, done, count = _Reservoir(size), 0, 0
-    for table, _ in source.blocks(lambda name: name_key(name) in keys):
-        read = [name_key(name) in keys for name in table.column_names]
-        others |= {name.strip(): None for name, own in zip(table.column_names, read, strict=True) if not own}
-        if count >= size:
-            sample.add(rows := concat(held), done)
-            yield as_batch(rows, range(done + 1, done + count + 1))
-            held, done, count = [], done + count, 0
-        held.append(table.select([j for j, own in enumerate(read) if own]))
+    for blocks, last in _gathered(source, size):
+        tables = [table for table, _ in blocks]
+        names |= dict.fromkeys(name for table in tables for name in table.column_names)
+        read = {name for name in names if name_key(name) in keys}
+        rows = concat([t.select([j for j, n in enumerate(t.column_names) if n in read]) for t in tables])
+        sample.add(rows, done)
+        if last:
+            check(as_batch(sample.rows, sample.numbers))
+        yield as_batch(rows, range(done + 1, done + len(rows) + 1)), blocks
+        done += len(rows)
+
+
+def _gathered(source: Source, size: int) -> Iterator[tuple[list[Block], bool]]:
+    """Blocks of about `size` rows together, or fewer if the rows are long, and whether they are the last."""
+    held: list[Block] = []
+    count = weight = 0
+    for table, records in source.blocks():
+        if count >= size or weight >= BATCH_BYTES:
+            yield held, False
+            held, count, weight = [], 0, 0
+        held.append((table, records))
         count += len(table)
-    if count:
-        sample.add(rows := concat(held), done)
-        check(as_batch(sample.rows, sample.numbers))
-        yield as_batch(rows, range(done + 1, done + count + 1))
+        weight += table.nbytes + sum(map(len, records))
+    if not count:
+        raise InputError(f"The rows table ({source.path}) is empty: it has no rows.")
+    yield held, True
 
 
 class _Reservoir:

@@ -1,6 +1,7 @@
 """JSON objects as tables, for CSV or Parquet output. A column that no type holds exactly stays text."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -25,21 +26,17 @@ def json_schema(source: Source, typed: bool) -> pa.Schema:
 
 
 def _exact_type(values: list[Any]) -> pa.DataType:
+    """The type that gives the values back as they were, or else text. Parquet has no type for {}."""
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         array = pa.array(values)
-        if "struct<>" not in str(array.type) and _same(array.to_pylist(), values):  # Parquet has no {}.
+        if "struct<>" not in str(array.type) and _spelled(array.to_pylist()) == _spelled(values):
             return array.type
     return pa.string()
 
 
-def _same(ours: Any, theirs: Any) -> bool:
-    """Like ==, but NaN equals NaN, and true does not equal 1."""
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        return ours.keys() == theirs.keys() and all(_same(ours[key], theirs[key]) for key in ours)
-    if isinstance(ours, list) and isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
-    alike = isinstance(ours, bool) == isinstance(theirs, bool)
-    return alike and (ours == theirs or (ours != ours and theirs != theirs))
+def _spelled(values: list[Any]) -> str:
+    """As JSON, in which NaN equals NaN and true does not equal 1, but with 1.0 written as 1."""
+    return re.sub(r"\.0\b", "", json.dumps(values, sort_keys=True))
 
 
 def _common(kinds: set[pa.DataType], long_integers: bool) -> pa.DataType:
