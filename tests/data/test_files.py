@@ -66,7 +66,7 @@ def test_encodings(read, encoding):
 
 
 def test_a_category_may_be_named_total(read):
-    assert len(read("brand,litres\nEsso,1\nShell,2\nAgip,4\nTotal,5\n")) == 4
+    assert len(read("brand,litres\nTotal,1\nShell,2\nAgip,4\nTotal,5\n")) == 4
 
 
 LONG = "a,b\n" + "1,2\n" * 5000
@@ -83,7 +83,9 @@ LONG = "a,b\n" + "1,2\n" * 5000
         (LONG.encode() + b"\xe9,1\n", "a.csv", "--encoding"),
         (gzip.compress(LONG.encode())[:-20], "a.csv.gz", "end of GZIP stream|end-of-stream"),
         (gzip.compress(CLEAN.encode())[:-20], "a.csv.gz", "cut short"),
-        ("a,b\nx,1\ny,\nz,2\nx,4\nTotal,7\n", "a.csv", "holds totals, such as the sum of 'b'"),
+        ("a,b\nx,1\ny,\nz,2\nx,4\nTotal,7\n", "a.csv", "last row says 'Total'. If it holds totals"),
+        ("a,Total\nx,1\ny,3\nTotal,2\n", "a.csv", "holds totals"),
+        ("a,,,,b\n1,2,3,4,5\n", "a.csv", "no header"),
         ("a;b\nx;0,5\ny;1\nz;2\nSUM:;3,5\n;\n", "a.csv", "holds totals"),
         ("1,2\n3,4\n", "a.csv", "no header"),
         ("a,a\n3,4\n", "a.csv", "two columns named 'a'"),
@@ -110,6 +112,10 @@ def test_broken_files(read, content, name, message):
         ('x,y\n"1,234",0.5\n', [1234]),
         ("x;y\n1.234;1\n", [1.234]),
         ("x;y\n1.234,5;1\n1 000;1\n", [1234.5, 1000]),
+        ("x,\n0.5,a note\n0.25,another\n", [0.5, 0.25]),
+        ("x;y\n-$3;1\n$-1,000.5;1\n2 €;1\n5 %;1\n-inf;1\n", [-3, -1000.5, 2, 0.05, -np.inf]),
+        ("x\nPT90S\n-PT0.5S\nP0D\nP-1DT23H0M0S\n", [90, -0.5, 0, -3600]),
+        ("x\n00:01:30\n2 days 00:00:01\n-00:00:02\n-1 day -01:00:00\n", [90, 172801, -2, -90000]),
         ("x\n0,5\n\n0,25\n", [0.5, 0.25]),
         ('x\n1\n""\n2\n', [1, np.nan, 2]),
         (",x\n0,0.5\n1,0.25\n", [0.5, 0.25]),
@@ -134,6 +140,17 @@ def test_ambiguous_values_matter_only_when_read(read, content, name, message):
     table = read(content, name)
     with pytest.raises(InputError, match=message):
         table.column("x")
+
+
+@pytest.mark.parametrize("units", ["kg,", "kg,probability"])
+def test_a_row_of_units_is_named(read, units):
+    with pytest.raises(InputError, match=r"row 1,.*holds units"):
+        read(f"x,score\n{units}\n1,0.5\n").numbers("score")
+
+
+def test_times_of_day_and_codes_are_no_durations(read):
+    table = read("at,country\n09:30:00,PT\n10:00:00,P\n")
+    assert [table.column(name).levels for name in table.names] == [("09:30:00", "10:00:00"), ("p", "pt")]
 
 
 def test_names_that_look_like_numbers_stay_apart(read):

@@ -4,6 +4,7 @@ import datetime as dt
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,22 @@ def test_durations_are_seconds_in_every_format(tmp_path):
     frame.to_json(tmp_path / "a.json", orient="records", date_format="iso")
     for data in (frame, pa.table(frame), {"wait": waits}, *tmp_path.iterdir()):
         np.testing.assert_array_equal(as_table(data, "source").column("wait"), [90, np.nan, 172800.5, -1])
+
+
+def test_parquet_intervals_are_durations(tmp_path):
+    """The file is DuckDB's, with the intervals 90 seconds, null and 2 days."""
+    path = Path(__file__).with_name("intervals.parquet")
+    np.testing.assert_array_equal(as_table(path, "source").column("wait"), [90, np.nan, 172800])
+    cert = shiftcert.certify({"score": np.linspace(0, 1, 99), "label": [0] * 99}, at_most={"fpr": 0.1})
+    shiftcert.apply(cert, path, tmp_path / "out.parquet")
+    waits = pq.read_table(tmp_path / "out.parquet")["wait"].to_pylist()
+    assert waits == [dt.timedelta(seconds=90), None, dt.timedelta(days=2)]
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    frame = FRAME.assign(shop=["a", "a", "a", "b"], day=[1, 2, 3, 1])
+    frame.set_index(["shop", "day"]).to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)
+    assert_same(tmp_path / "a.xlsx", frame)
 
 
 def test_text_that_repeats_in_one_file_and_varies_in_another(tmp_path):

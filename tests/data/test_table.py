@@ -158,6 +158,10 @@ def test_a_score_matrix_is_neither_copied_nor_widened():
         table.matrix(columns.values())
 
 
+def test_an_array_of_one_column_keeps_its_name():
+    assert as_table({"score": np.array([[0.5], [1]])}, "source").numbers("score").tolist() == [0.5, 1]
+
+
 def test_names():
     table = as_table({name: [0] for name in (" Day of Week ", "P c10", "p_C2", "ab", "AB", "x1_2")}, "target")
     assert (table.find("day_of_week"), table.find("AB"), table.find("x12")) == ("Day of Week", "AB", None)
@@ -177,7 +181,7 @@ def test_names():
         (pl.DataFrame({"a": []}), "empty"),
         ({"a": [1], "b": [1, 2]}, "same length"),
         ({"a": [1], " a": [1]}, "two columns named 'a'"),
-        ({"a": [[1]], "a_0": [1]}, "two columns named 'a_0'"),
+        ({"a": [[1, 2]], "a_0": [1]}, "two columns named 'a_0'"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "repeats a column name"),
         (pa.table([[1], [2]], names=["a", "a"]), "repeats a column name"),
         ({"a": 1}, "shape"),

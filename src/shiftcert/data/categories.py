@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from shiftcert._arrays import Ints, Rows
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
+_EXACT = Context(prec=MAX_PREC)
 
 
 def canonical(value: object) -> str:
@@ -28,10 +29,7 @@ def canonical(value: object) -> str:
     text = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
     if not _NUMERAL.fullmatch(text):
         return text
-    digits = format(Decimal(text), "f")
-    if "." in digits:
-        digits = digits.rstrip("0").rstrip(".")
-    return "0" if digits == "-0" else digits
+    return format(Decimal(text).normalize(_EXACT), "zf")
 
 
 def listing(values: Sequence[object], limit: int = 12) -> str:
@@ -66,9 +64,7 @@ class Text:
         forms = [canonical(value) for value in self.values]
         spelling = dict(sorted(zip(forms, map(str.strip, self.values), strict=True), reverse=True))
         levels = tuple(sorted(form for form in spelling if form not in missing))
-        return Categories(
-            recode(self.codes, forms, levels), levels, tuple(spelling[level] for level in levels)
-        )
+        return Categories(recode(self.codes, forms, levels), levels, tuple(map(spelling.__getitem__, levels)))
 
 
 def recode(codes: Ints, old: Sequence[str], new: Sequence[str]) -> Ints:

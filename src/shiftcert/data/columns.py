@@ -16,6 +16,7 @@ from shiftcert.errors import InputError
 # A column with more distinct numbers than this is a measurement, and text in it is a mistake.
 MANY_NUMBERS = 20
 IGNORE_ADVICE = "Leave the column out with ignore= (--ignore) only if it has no bearing on the label"
+_UNITS = {1: ". If that row holds units or a second header, remove it"}  # advice, by row number
 _DECIMAL_COMMA = re.compile(r"^(\s*[+-]?\d+),(\d+\s*)$")
 
 
@@ -60,7 +61,8 @@ class Column:
         except TypeError:
             raise InputError(
                 f"Column {self.name!r} of the {self.role} table holds lists or records. "
-                f"Spread it over columns of single values. {IGNORE_ADVICE}."
+                f"Spread it over columns of single values, and save JSON with one object a row "
+                f'(orient="records" in pandas). {IGNORE_ADVICE}.'
             ) from None
 
     @cached_property
@@ -141,13 +143,15 @@ class Column:
     def refuse_text(self, fix: str) -> NoReturn:
         """Name the first value that is no number under the decimal mark that fits most rows."""
         rows = min((strays[as_text(self.raw).codes] for strays in self._strays()), key=np.count_nonzero)
-        self.refuse(int(np.argmax(rows)), f"where a number is expected. {fix}")
+        row = int(np.argmax(rows))
+        self.refuse(row, f"where a number is expected{_UNITS.get(self.row_numbers[row], '')}. {fix}")
 
     def refuse_gap(self, row: int) -> NoReturn:
         raise InputError(
             f"Column {self.name!r} of the {self.role} table has a missing value (empty or NaN) in row "
-            f"{self.row_numbers[row]}, but every row needs one. Fill in its true value. Leaving such rows "
-            "out biases the result, unless the gaps have nothing to do with the label."
+            f"{self.row_numbers[row]}, but every row needs one{_UNITS.get(self.row_numbers[row], '')}. "
+            "Fill in its true value. Leaving such rows out biases the result, unless the gaps have nothing "
+            "to do with the label."
         )
 
     def refuse(self, row: int, why: str) -> NoReturn:

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from shiftcert.data.arrow import Block
 from shiftcert.data.categories import canonical, listing
-from shiftcert.data.parsing import decimal_marks, number
+from shiftcert.data.parsing import decimal_marks, is_gap, number
 
 BLOCK_CHARS = 2**22
 _SEPARATORS = "\t;|,"
@@ -39,22 +39,11 @@ def find_layout(text: TextIO, separator: str | None, decimal: str | None) -> Lay
     lines = [written[0].removeprefix("\ufeff"), *written[1:]]
     if "\0" in lines[0] or lines[0].startswith(("ï»¿", "ÿþ", "þÿ")):
         raise UnicodeError
-    splits = {
-        s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in separator or _SEPARATORS
-    }
-    shares = {s: _usual_length(rows)[1] for s, rows in splits.items()}
-    separator, *rivals = (s for s in shares if shares[s] == max(shares.values()))
-    if rivals and shares[separator] == 1:
-        raise ValueError(
-            f"Both {separator!r} and {rivals[0]!r} split it into columns. "
-            "Name the right one with separator= (--separator)"
-        )
-    if not any(map(_filled, splits[separator])):
+    splits = {s: [*csv.reader(lines, delimiter=s, skipinitialspace=True)] for s in separator or _SEPARATORS}
+    rows = splits[separator := separator or _best_separator(splits)]
+    if not any(map(_filled, rows)):
         raise ValueError("It is empty. It needs a header with the column names, and rows below it")
-    start = _header_position(splits[separator])
-    if start and ";" in splits and _is_data(splits[separator][start]):  # One column with decimal commas.
-        separator, start = ";", _header_position(splits[";"])
-    rows = splits[separator]
+    start = _header_position(rows)
     if _is_data(rows[start]):
         raise ValueError(f"It has no header: it starts with {listing(rows[start])}. Add the column names")
     marks = decimal_marks(zip_longest(*rows[start + 1 :], fillvalue=""))
@@ -66,6 +55,18 @@ def find_layout(text: TextIO, separator: str | None, decimal: str | None) -> Lay
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     header = rows[start] if spaced and '"' in "".join(header) else header
     return Layout(separator, "".join(written[: reader.line_num]), header, decimal or marks, spaced)
+
+
+def _best_separator(splits: dict[str, list[list[str]]]) -> str:
+    """The one that splits the lines most evenly."""
+    shares = {s: _usual_length(rows)[1] for s, rows in splits.items()}
+    best, *rivals = (s for s in shares if shares[s] == max(shares.values()))
+    if rivals and shares[best] == 1:
+        raise ValueError(f"Both {best!r} and {rivals[0]!r} split it. Name one with separator= (--separator)")
+    # One column with decimal commas: its name stands alone, and numbers follow.
+    rows = list(filter(_filled, splits[best]))
+    lone = best == "," and len(rows[0]) == 1 and all(len(row) < 3 and _is_data(row) for row in rows[1:])
+    return ";" if lone else best
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -83,14 +84,23 @@ def _header_position(rows: Sequence[Sequence[str]]) -> int:
     """The first row that names most columns. The first ones may be an index without a name."""
     named = [_filled(row) and _filled(row) + next(j for j, c in enumerate(row) if c.strip()) for row in rows]
     width = min(max(named), _usual_length(rows)[0])
-    return next(i for i, n in enumerate(named) if n >= 0.75 * width and 3 * _filled(rows[i]) >= n)
+    start = next(i for i, n in enumerate(named) if n >= 0.75 * width and 3 * _filled(rows[i]) >= n)
+    if start and len(rows[start - 1]) == len(rows[start]):
+        names = [rows[start - 1][j] for j in _numbers(rows[start])]
+        start -= 0 < len(names) == _filled(names)  # The row above names its numbers, if not all columns.
+    return start
 
 
 def _is_data(row: Sequence[str]) -> bool:
     return all(number(cell) is not None or number(cell, ",") is not None for cell in row)
 
 
-def read_rows(text: TextIO, layout: Layout, *, check_last: bool = True) -> Iterator[Block]:
+def _numbers(row: Sequence[str]) -> list[int]:
+    """Where the row has numbers."""
+    return [j for j, cell in enumerate(row) if not is_gap(cell) and _is_data([cell])]
+
+
+def read_rows(text: TextIO, layout: Layout) -> Iterator[Block]:
     """Blocks of rows, each as a table of text and as the rows were written. Blank rows are left out."""
     last: list[str] = []
     text.seek(0)
@@ -109,8 +119,13 @@ def read_rows(text: TextIO, layout: Layout, *, check_last: bool = True) -> Itera
         if records:
             last = [column[-1].as_py() or "" for column in table.columns]
             yield table, records
-    if check_last and any(canonical(cell).rstrip(":") in _TOTALS for cell in last):
-        _refuse_totals(text, layout, last)
+    for word in (cell for cell in last if canonical(cell).rstrip(":") in _TOTALS):
+        text.seek(0)
+        if sum(word in line for line in text) == layout.head.count(word) + 1:  # Else it is a category.
+            raise ValueError(
+                f"Only the last row says {word!r}. If it holds totals, remove it. "
+                "If it is a row like the others, move it up"
+            )
 
 
 def _split(lines: list[str], records: list[str], layout: Layout) -> pa.Table | None:
@@ -172,18 +187,5 @@ def _joins_rows(lines: list[str], row: list[str], separator: str) -> bool:
     """Whether each of a row's several lines has as many cells as the row, and a number where it has some."""
     if len(lines) == 1:
         return False
-    numeric = [j for j, cell in enumerate(row) if cell.strip() and _is_data([cell])]
-    splits = [line.split(separator) for line in lines if line.strip()]
+    numeric, splits = _numbers(row), [line.split(separator) for line in lines if line.strip()]
     return all(len(s) == len(row) and (not numeric or any(_is_data([s[j]]) for j in numeric)) for s in splits)
-
-
-def _refuse_totals(text: TextIO, layout: Layout, last: list[str]) -> None:
-    """A last row that says "Total" is a spreadsheet's if it holds the sum of some column."""
-    mark = "," if layout.decimal_marks == "," else "."
-    for j, total in ((j, total) for j, cell in enumerate(last) if abs(total := number(cell, mark) or 0) > 0):
-        cells = (
-            cell for rows, _ in read_rows(text, layout, check_last=False) for cell in rows[j].to_pylist()
-        )
-        above = [value for cell in cells if abs(value := number(cell or "", mark) or 0) > 0][:-1]
-        if len(above) > 2 and abs(sum(above) - total) <= 1e-3 * abs(total):
-            raise ValueError(f"The last row holds totals, such as the sum of {layout.header[j]!r}. Remove it")

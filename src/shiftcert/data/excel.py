@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from shiftcert._extras import require_extra
 from shiftcert.data.categories import cell_text, listing
@@ -18,7 +19,8 @@ def sheet_as_csv(path: Path, decimal: str | None) -> tuple[io.StringIO, str]:
             raise zipfile.BadZipFile("a checksum is wrong")
         with calamine.CalamineWorkbook.from_path(str(path)) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-            cells = {n: book.get_sheet_by_name(n, load_merged_cells=False).to_python() for n in shown}
+            merges = path.suffix.lower() != ".ods"  # Calamine cannot list those of ODS.
+            cells = {n: _rows(book.get_sheet_by_name(n, load_merged_cells=merges), merges) for n in shown}
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"It is not a whole workbook: {error}. Save it again as xlsx or CSV") from None
     sheets = {name: rows for name, rows in cells.items() if rows}
@@ -36,6 +38,16 @@ def sheet_as_csv(path: Path, decimal: str | None) -> tuple[io.StringIO, str]:
     csv.writer(text).writerows([_cell(value, "," if mark == "," else ".") for value in row] for row in rows)
     text.seek(0)
     return text, mark
+
+
+def _rows(sheet: Any, merges: bool) -> list[list[object]]:
+    """A cell that is merged over several rows, as pandas saves a MultiIndex, holds for each of them."""
+    rows = sheet.to_python()
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges and rows else ():
+        i, j = top - sheet.start[0], left - sheet.start[1]
+        for row in rows[i + 1 : i + 1 + bottom - top] if i >= 0 and 0 <= j < len(rows[0]) else ():
+            row[j] = rows[i][j] if set(row) != {""} else ""
+    return rows
 
 
 def _cell(value: object, mark: str) -> object:

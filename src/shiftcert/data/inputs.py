@@ -26,8 +26,6 @@ def as_table(
     """
     if isinstance(data, Table):
         return data
-    if max_rows is not None and max_rows < 1:
-        raise InputError(f"max_rows is {max_rows}, but must be at least 1.")
     if isinstance(data, str | os.PathLike):
         from shiftcert.data.sources import Source
 

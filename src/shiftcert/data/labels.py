@@ -16,12 +16,6 @@ def binary_labels(table: Table, column: str, positive: object = None, *, strict:
 
     With `strict=False`, for small batches, a named positive need not occur if the column has one other label.
     """
-    raw = table.reader(column).raw
-    usual = positive is None or canonical(positive) in _YES
-    if usual and isinstance(raw, np.ndarray) and raw.dtype.kind in "biuf":
-        ones = raw == 1
-        if any(np.count_nonzero(ones) + np.count_nonzero(raw == no) == len(raw) for no in (0, -1)):
-            return ones
     labels = table.categories(column, MISSING)
     wanted = _positives(labels, positive, f"Column {column!r} of the {table.role} table", strict)
     return np.array([level in wanted for level in labels.levels])[labels.codes]

@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from shiftcert.data.categories import canonical
 from shiftcert.errors import InputError
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """A name without its case and spacing: "Day of week" and "day_of_week" agree, "x1_2" and "x12" do not."""
     words = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold())
@@ -18,11 +21,8 @@ def clean_names(names: Iterable[object], role: str) -> list[str]:
     """Strip the names, give one to each column that has none, and refuse repeats."""
     given = [str(name).strip() for name in names]
     cleaned = [name or f"Unnamed: {j}{'.0' * (f'Unnamed: {j}' in given)}" for j, name in enumerate(given)]
-    seen: set[str] = set()
-    for name in cleaned:
-        if name in seen:
-            raise InputError(f"The {role} table has two columns named {name!r}. Rename one.")
-        seen.add(name)
+    if repeated := [name for name, count in Counter(cleaned).items() if count > 1]:
+        raise InputError(f"The {role} table has two columns named {repeated[0]!r}. Rename one.")
     return cleaned
 
 

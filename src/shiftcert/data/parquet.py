@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from shiftcert.data.arrow import Block, common_schema, conform
@@ -24,6 +25,9 @@ class Part:
         self.path, self.compact, self.index = path, compact, None
         file = self._open()
         self.schema, self.length = file.schema_arrow, file.metadata.num_rows
+        self.intervals = {column.path for column in file.schema if column.converted_type == "INTERVAL"}
+        for j in (j for j, name in enumerate(self.schema.names) if name in self.intervals):
+            self.schema = self.schema.set(j, self.schema[j].with_type(pa.duration("ms")))
         self.keys = {name: value for name, value in keys.items() if name not in self.schema.names}
         # Pandas keeps evenly spaced row labels in the metadata alone.
         for level in (self.schema.pandas_metadata or {}).get("index_columns", []):
@@ -64,13 +68,23 @@ class Part:
                 plain = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in first)
                 row_bytes = max(row_bytes, sum(column.nbytes for column in plain) / 64)
             for batch in file.iter_batches(1 + int(BLOCK_BYTES / max(row_bytes, 256)), [group]):
-                table = pa.Table.from_batches([batch.rename_columns(respell(batch.schema.names, names))])
+                columns = zip(batch.schema.names, batch.columns, strict=True)
+                values = [_durations(c, name) if name in self.intervals else c for name, c in columns]
+                table = pa.table(values, respell(batch.schema.names, names))
                 for name, value in self.keys.items():
                     table = table.append_column(name, pa.repeat(value, len(batch)))
                 if self.index and self.index[0] in names:
                     table = table.append_column(self.index[0], [self.index[1][start : start + len(batch)]])
                 start += len(batch)
                 yield conform(table, schema), []
+
+
+def _durations(column: pa.Array, name: str) -> pa.Array:
+    """Parquet's intervals, as DuckDB saves durations. Arrow gives their bytes: months, days, milliseconds."""
+    parts = np.frombuffer(b"".join(cell or bytes(12) for cell in column.to_pylist()), "<i4").reshape(-1, 3)
+    if parts[:, 0].any():
+        raise ValueError(f"Column {name!r} counts months, which have no fixed length. Save it as a number")
+    return pa.array(parts @ [0, 86_400_000, 1], pa.duration("ms"), mask=np.array(column.is_null()))
 
 
 def joint_schema(parts: Sequence[Part]) -> pa.Schema:

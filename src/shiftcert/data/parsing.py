@@ -17,7 +17,7 @@ GAPS = MISSING | {"none", "-", "--", "–", "—", "?", "."}
 
 _SPACERS = " '’\u00a0\u202f\u2009"
 _TO_ASCII = {ord("−"): "-", **{full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)}}
-_CURRENCIES = "$€£¥ \u00a0"
+_CURRENCY = "[$€£¥ \u00a0]*"
 
 
 def is_gap(value: str) -> bool:
@@ -26,7 +26,8 @@ def is_gap(value: str) -> bool:
 
 def _numeral_pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}{_SPACERS}]\d{{3}})+)"
-    return re.compile(rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
+    digits = rf"{whole}(?:[{mark}]\d*)?|[{mark}]\d+|inf(?:inity)?$"
+    return re.compile(rf"{_CURRENCY}([+-]?){_CURRENCY}({digits})(?:(e[+-]?\d+)|{_CURRENCY}(%)?)", re.I)
 
 
 _NUMERAL = {".": _numeral_pattern(".", ","), ",": _numeral_pattern(",", ".")}
@@ -36,17 +37,10 @@ _TO_PLAIN = {".": str.maketrans("", "", "," + _SPACERS), ",": str.maketrans(",",
 def number(value: str, mark: str = ".") -> float | None:
     """The value of a numeral with this decimal mark: NaN for a gap, None for other text."""
     text = value.strip() if value.isascii() else value.strip().translate(_TO_ASCII)
-    if _NUMERAL[mark].fullmatch(text):
-        return float(text.translate(_TO_PLAIN[mark]))
-    if is_gap(text):
-        return np.nan
-    sign = "-" if text.startswith("-") else ""
-    bare = sign + text.removeprefix("-").removesuffix("%").strip(_CURRENCIES)
-    if not _NUMERAL[mark].fullmatch(bare) or "e" in bare.lower():
-        return None
-    if text.endswith("%") and bare[-1].isdigit():
-        bare += "e-2"
-    return float(bare.translate(_TO_PLAIN[mark]))
+    if not (fit := _NUMERAL[mark].fullmatch(text)):
+        return np.nan if is_gap(text) else None
+    sign, digits, exponent, percent = fit.groups("")
+    return float(sign + digits.translate(_TO_PLAIN[mark]) + ("e-2" if percent else exponent))
 
 
 def _read_all(values: Sequence[str], mark: str) -> Floats | None:
@@ -84,8 +78,8 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
 
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
-_DURATION = re.compile(r"(-?\d+) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
-_ISO_DURATION = re.compile(r"P(-?\d+)DT(\d+)H(\d+)M(\d+(?:\.\d+)?)S")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? ?)?(?:([+-]?)(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
+_ISO_DURATION = re.compile(r"(-?)P(?=.*\d)(?:(-?\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?")
 _DATES = [
     *(f"%d{gap}%m{gap}{year}" for gap in "/.-" for year in ("%Y", "%y")),
     *(f"%m{gap}%d{gap}{year}" for gap in "/-" for year in ("%Y", "%y")),
@@ -97,34 +91,38 @@ _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"
 
 def _moments(values: Sequence[str], layout: str | None) -> NDArray[Any] | None:
     """The values as UTC times if all have this layout (None is ISO 8601)."""
-    microseconds = []
-    for value in values:
-        if is_gap(value):
-            microseconds.append(np.iinfo(np.int64).min)  # NaT
-            continue
-        text = value.strip()
+    microseconds = np.full(len(values), np.iinfo(np.int64).min)  # NaT
+    for i, text in ((i, value.strip()) for i, value in enumerate(values) if not is_gap(value)):
         if layout is None and not _ISO.match(text):
             return None
         try:
             moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
         except ValueError:
             return None
-        microseconds.append(round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6))
-    return np.array(microseconds, dtype=np.int64).view("datetime64[us]")
+        microseconds[i] = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)
+    return microseconds.view("datetime64[us]")
 
 
 def _seconds(value: str) -> float | None:
-    """The length of a duration as pandas writes it: "0 days 00:01:30" in CSV, and "P0DT0H1M30S" in JSON."""
-    if fit := _DURATION.fullmatch(value.strip()) or _ISO_DURATION.fullmatch(value.strip()):
-        return sum(float(part) * unit for part, unit in zip(fit.groups(0), (86400, 3600, 60, 1), strict=True))
-    return None
+    """The length of a duration such as "0 days 00:01:30", "-00:01:30", "P0DT0H1M30S" or "PT90S"."""
+    if is_gap(value):
+        return np.nan
+    if fit := _DURATION.fullmatch(value.strip()):
+        days, sign, *clock = fit.groups("")
+    elif fit := _ISO_DURATION.fullmatch(value.strip()):
+        sign, days, *clock = fit.groups("")
+        days = days and sign + days.removeprefix(sign)
+    else:
+        return None
+    parts = (days or 0, *(sign + (part or "0") for part in clock))
+    return sum(float(part) * unit for part, unit in zip(parts, (86400, 3600, 60, 1), strict=True))
 
 
 def parse_dates(values: Sequence[str]) -> NDArray[Any] | None:
     """The values as times or durations, or None if some are other text. A time without a zone is UTC."""
     first = next((value for value in values if not is_gap(value)), "")
-    if _seconds(first) is not None:
-        seconds = [np.nan if is_gap(value) else _seconds(value) for value in values]
+    if _seconds(first) is not None and re.search("day|P", "".join(values)):  # Else these are times of day.
+        seconds = list(map(_seconds, values))
         return None if None in seconds else np.round(np.array(seconds) * 1e6).astype("m8[us]")
     if sum(map(str.isdigit, first)) < 4:
         return None

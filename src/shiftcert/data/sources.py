@@ -90,13 +90,13 @@ class Source:
 
     def read(self, max_rows: int | None, seed: int) -> Table:
         """All rows, or a uniform sample of them."""
-        kept: list[Block] = []
+        kept: list[pa.Table] = []
         total, size = sum(part.length for part in self.parts.values()), 0
         for block, _ in () if self.parts else self.blocks():
             total, size = total + len(block), size + block.nbytes
-            kept = [*kept, (block, [])] if total <= (max_rows or total) or size <= KEPT_BYTES else []
+            kept = [*kept, block] if total <= (max_rows or total) or size <= KEPT_BYTES else []
         sample, tables, start = sample_rows(total, max_rows, seed), [], 0
-        for block, _ in kept or self.blocks():
+        for block in kept or (table for table, _ in self.blocks()):
             if sample is not None:
                 low, high = np.searchsorted(sample, [start, start + len(block)])
             tables.append(block if sample is None else take(block, sample[low:high] - start))
@@ -134,6 +134,6 @@ def _reading(file: Path) -> Iterator[None]:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file} is cut short or damaged: {error}. Export or copy it again.") from error
-    except (OSError, ValueError, RecursionError, csv.Error, pa.ArrowException) as error:
+    except (OSError, ValueError, KeyError, RecursionError, csv.Error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"Cannot read {file}: {reason}.") from error

@@ -75,19 +75,12 @@ class Table:
         loaded = {name: stored.load() for name, stored in self.stored.items()}
         return {n: self.reader(n).to_numpy() if isinstance(v, Text) else v for n, v in loaded.items()}
 
-    @cached_property
-    def _names_by_key(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for name in self.stored:
-            groups.setdefault(name_key(name), []).append(name)
-        return groups
-
     def find(self, name: str) -> str | None:
         """The column with this name, or else the one that differs from it only in case and spacing."""
         name = str(name).strip()
         if name in self.stored:
             return name
-        found = self._names_by_key.get(name_key(name), [])
+        found = [own for own in self.stored if name_key(own) == name_key(name)]
         if len(found) > 1:
             raise InputError(
                 f"The name {name!r} fits several columns of the {self.role} table: {listing(found)}. "
@@ -99,10 +92,10 @@ class Table:
         """Like `find`, but the column must exist. `argument` is the one that names it, such as "score"."""
         if (found := self.find(name)) is not None:
             return found
-        nearest = difflib.get_close_matches(name_key(str(name)), self._names_by_key, n=1)
+        keys = {name_key(own): own for own in self.stored}
         message = f"The {self.role} table has no column {name!r}. Its columns are {listing(self.names, 40)}."
-        if nearest:
-            message += f" Did you mean {self._names_by_key[nearest[0]][0]!r}?"
+        if nearest := difflib.get_close_matches(name_key(str(name)), keys, n=1):
+            message += f" Did you mean {keys[nearest[0]]!r}?"
         if argument.isidentifier():
             argument = f"{argument}= (--{argument.replace('_', '-')})"
         raise InputError(f"{message} Name the right one with {argument}." if argument else message)
@@ -133,7 +126,7 @@ class Table:
     def matrix(self, names: Iterable[str]) -> Floats:
         """Columns of finite numbers, side by side. Float32 stays float32, and a 2-D array is not copied."""
         names = [self.require(name) for name in names]
-        values = self._whole_array(names)
+        values = _whole_array([self.stored[name] for name in names])
         if values is None:
             columns = [replace(self.reader(name)) for name in names]  # Copies, so that nothing is kept twice.
             narrow = all(getattr(column.raw, "dtype", None) == np.float32 for column in columns)
@@ -143,17 +136,6 @@ class Table:
         elif values.size and not np.isfinite([values.min(), values.max()]).all():
             self.numbers(names[np.argwhere(~np.isfinite(values))[0, 1]])
         return values
-
-    def _whole_array(self, names: Sequence[str]) -> Floats | None:
-        """The 2-D array of floats whose columns these are, if there is one."""
-        parts = [self.stored[name] for name in names]
-        if not parts or any(
-            part.data is not parts[0].data or part.position != j for j, part in enumerate(parts)
-        ):
-            return None
-        if parts[0].data.shape[1] != len(parts) or parts[0].data.dtype not in (np.float32, np.float64):
-            return None
-        return replace(parts[0], position=None).load()
 
     def categories(self, name: str, missing: frozenset[str] = MISSING - {"na"}) -> Categories:
         """A column of any type that must hold a value in every row. Among names, "NA" is a name."""
@@ -165,11 +147,9 @@ class Table:
 
     def take(self, rows: Rows | Bools) -> "Table":
         """The chosen rows. Nothing is copied until a column is read, and errors keep the old row numbers."""
-        if isinstance(rows, slice):
-            if rows == slice(None):
-                return self
-            rows = np.arange(*rows.indices(len(self)))
-        picks = np.asarray(rows)
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
+        picks = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         chosen = np.flatnonzero(picks) if picks.dtype == bool else picks.astype(np.intp, copy=False)
         old = self.row_numbers
         return replace(
@@ -190,15 +170,22 @@ class Table:
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
+def _whole_array(parts: Sequence[Stored]) -> Floats | None:
+    """The 2-D array of floats whose columns these are, if there is one."""
+    if not parts or any(p.data is not parts[0].data or p.position != j for j, p in enumerate(parts)):
+        return None
+    whole = parts[0].data.shape[1] == len(parts) and parts[0].data.dtype in (np.float32, np.float64)
+    return replace(parts[0], position=None).load() if whole else None
+
+
 def _digest(column: Column) -> bytes:
     try:
         values = column.values
     except InputError:
         values = column.categories()
     if isinstance(values, Categories):
-        return hashlib.sha256(
-            json.dumps(values.levels).encode() + values.codes.astype("<i4").tobytes()
-        ).digest()
+        content = json.dumps(values.levels).encode() + values.codes.astype("<i4").tobytes()
+        return hashlib.sha256(content).digest()
     digest = hashlib.sha256()
     for piece in np.array_split(values, 1 + len(values) // 2**15):
         plain = np.add(piece, 0.0).astype("<f8", copy=False)  # One bit pattern for zero, and one for NaN.
@@ -210,10 +197,11 @@ def _digest(column: Column) -> bytes:
 def store_arrays(
     arrays: Mapping[Any, Any], role: str, length: int | None = None
 ) -> tuple[dict[str, Stored], int]:
-    """The columns of a dict of arrays, and their length. A 2-D array "x" becomes x_0, x_1, ..."""
+    """The columns of a dict of arrays, and their length. A wide 2-D array "x" becomes x_0, x_1, ..."""
     names, columns = [], []
     for name, data in zip(clean_names(arrays, role), arrays.values(), strict=True):
         values = _as_array(data, f"Column {name!r} of the {role} table")
+        values = values[:, 0] if values.shape[1:] == (1,) else values
         length = len(values) if length is None else length
         if len(values) != length:
             raise InputError(

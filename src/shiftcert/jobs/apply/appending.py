@@ -11,7 +11,7 @@ from shiftcert.data import Table, atomic_write
 from shiftcert.data.sources import Source
 from shiftcert.errors import InputError
 from shiftcert.jobs.apply.batches import Batch
-from shiftcert.jobs.apply.writers import Decided, writer_for
+from shiftcert.jobs.apply.writers import Decided, write_rows
 
 
 def append_columns(
@@ -22,7 +22,7 @@ def append_columns(
     progress: Callable[[int], None],
 ) -> int:
     """Write the rows with the columns that `compute` makes from their `batches`, and count them."""
-    write, done = writer_for(out), 0
+    done = 0
     if out.exists() and any(out.samefile(file) for file in source.files):
         raise InputError(
             f"The output {out} is the input file, which is never overwritten. Choose another name."
@@ -39,7 +39,7 @@ def append_columns(
 
     with atomic_write(out) as temporary:
         try:
-            write(source, decided(), temporary)
+            write_rows(source, decided(), temporary, out)
         except InputError:
             raise
         except (pa.ArrowException, ValueError, OverflowError) as error:
@@ -49,6 +49,5 @@ def append_columns(
 
 def _as_arrow(columns: Mapping[str, NDArray[Any]]) -> pa.Table:
     """Text keeps its type even in a batch where every value is missing."""
-    return pa.table(
-        {n: pa.array(v, pa.string() if v.dtype.kind in "UO" else None) for n, v in columns.items()}
-    )
+    arrays = [pa.array(v, pa.string() if v.dtype.kind in "UO" else None) for v in columns.values()]
+    return pa.table(arrays, list(columns))

@@ -29,7 +29,8 @@ def read_batches(
     """
     keys, size = set(map(name_key, needed)), max(FEWEST_ROWS, BATCH_CELLS // max(len(needed), 1))
     names: dict[str, None] = {}
-    sample, done = _Reservoir(size), 0
+    rng, done = np.random.default_rng(0), 0
+    sample, numbers, draws = pa.table({}), np.empty(0, int), np.empty(0)
 
     def as_batch(rows: pa.Table, numbers: range | Ints) -> Table:
         marks, own = source.decimal_marks, clean_names(rows.column_names, "rows")
@@ -42,10 +43,15 @@ def read_batches(
         names |= dict.fromkeys(name for table in tables for name in table.column_names)
         read = {name for name in names if name_key(name) in keys}
         rows = concat([t.select([j for j, n in enumerate(t.column_names) if n in read]) for t in tables])
-        sample.add(rows, done)
+        # The sample is the rows that have drawn the lowest random numbers so far, in their order.
+        own, draws = range(done + 1, done + len(rows) + 1), np.append(draws, rng.random(len(rows)))
+        sample, numbers = concat([sample, rows]) if done else rows, np.r_[numbers, own.start : own.stop]
+        if len(sample) > size:
+            kept = np.sort(np.argpartition(draws, size)[:size])
+            sample, numbers, draws = take(sample, kept), numbers[kept], draws[kept]
         if last:
-            check(as_batch(sample.rows, sample.numbers))
-        yield as_batch(rows, range(done + 1, done + len(rows) + 1)), blocks
+            check(as_batch(sample, numbers))
+        yield as_batch(rows, own), blocks
         done += len(rows)
 
 
@@ -63,19 +69,3 @@ def _gathered(source: Source, size: int) -> Iterator[tuple[list[Block], bool]]:
     if not count:
         raise InputError(f"The rows table ({source.path}) is empty: it has no rows.")
     yield held, True
-
-
-class _Reservoir:
-    """The rows that drew the lowest random numbers, in their order."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.rng = size, np.random.default_rng(0)
-        self.rows, self.numbers, self.draws = pa.table({}), np.empty(0, int), np.empty(0)
-
-    def add(self, rows: pa.Table, done: int) -> None:
-        self.rows = concat([self.rows, rows]) if done else rows
-        self.numbers = np.concatenate([self.numbers, done + 1 + np.arange(len(rows))])
-        self.draws = np.concatenate([self.draws, self.rng.random(len(rows))])
-        if len(self.rows) > self.size:
-            kept = np.sort(np.argpartition(self.draws, self.size)[: self.size])
-            self.rows, self.numbers, self.draws = take(self.rows, kept), self.numbers[kept], self.draws[kept]

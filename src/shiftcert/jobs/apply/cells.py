@@ -65,9 +65,7 @@ def texts(column: pa.ChunkedArray) -> list[str | None]:
 
 
 def json_texts(column: pa.ChunkedArray) -> list[str]:
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return json_texts(column.cast(kind.value_type))
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_nested(kind):
         return list(map(json_text, column.to_pylist()))
     bare = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)

@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,29 +20,22 @@ from shiftcert.jobs.apply.cells import csv_cells, json_text, json_texts, texts
 from shiftcert.jobs.apply.from_json import json_schema, json_table
 
 Decided = Iterable[tuple[Block, pa.Table]]  # each block with its new columns
-Writer = Callable[[Source, Decided, Path], None]
 
 _FORMULA = re.compile(r"\s*([=@]|[+-].*[^\d.\s])", re.DOTALL)
 # Spark trusts this copy of the schema over the file's own, and would not see the new columns.
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 
 
-def writer_for(out: Path) -> Writer:
+def write_rows(source: Source, decided: Decided, path: Path, out: Path) -> None:
+    """Write to `path` in the format that the name `out` asks for."""
     suffix, zipped = suffix_of(out), out.suffix.lower() == ".gz"
     if suffix in (".parquet", ".pq") and not zipped:
-        return _write_parquet
+        return _write_parquet(source, decided, path)
     if suffix not in (".csv", ".tsv", ".jsonl", ".ndjson"):
-        raise InputError(
-            f"Cannot tell the format of {out}. End its name with .csv, .tsv, .parquet or .jsonl."
-        )
-
-    def write(source: Source, decided: Decided, path: Path) -> None:
-        pieces = _csv(source, decided, suffix) if suffix in (".csv", ".tsv") else _json(source, decided)
-        with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file) if zipped else file as content:
-            for piece in pieces:
-                content.write(piece.encode())
-
-    return write
+        raise InputError(f"Cannot tell the format of {out}. Name it .csv, .tsv, .parquet or .jsonl.")
+    pieces = _csv(source, decided, suffix) if suffix in (".csv", ".tsv") else _json(source, decided)
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file) if zipped else file as content:
+        content.writelines(piece.encode() for piece in pieces)
 
 
 def _tables(source: Source, decided: Decided, *, typed: bool) -> Decided:
@@ -57,12 +50,9 @@ def _tables(source: Source, decided: Decided, *, typed: bool) -> Decided:
 
 def _names(source: Source, table: pa.Table) -> list[str]:
     """A header's blank names are filled in, as other formats need them."""
-    if not source.layouts:
-        return table.column_names
-    cleaned = clean_names(table.column_names, "rows")
-    return [
-        name if name.strip() else filled for name, filled in zip(table.column_names, cleaned, strict=True)
-    ]
+    names = table.column_names
+    filled = clean_names(names, "rows") if source.layouts else names
+    return [name if name.strip() else other for name, other in zip(names, filled, strict=True)]
 
 
 def _write_parquet(source: Source, decided: Decided, path: Path) -> None:
@@ -149,9 +139,8 @@ def _head(source: Source, table: pa.Table, separator: str) -> tuple[str, str]:
         return head, end
     mark = "\ufeff" * head.startswith("\ufeff")
     rows = csv.reader(io.StringIO(head.removeprefix(mark), newline=""), delimiter=layout.separator)
-    return mark + end.join(
-        separator.join(csv_cells([c or None for c in row], separator)) for row in rows
-    ), end
+    lines = (separator.join(csv_cells([cell or None for cell in row], separator)) for row in rows)
+    return mark + end.join(lines), end
 
 
 def _new_cells(column: pa.ChunkedArray, mark: str) -> list[str | None]:
