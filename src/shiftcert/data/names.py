@@ -36,7 +36,8 @@ def respell(names: Sequence[str], known: Sequence[str]) -> list[str]:
 def match_pattern(pattern: str, names: Sequence[str], role: str) -> dict[str, str]:
     """Class name → column for the names that fit `pattern`, in the natural order of the classes."""
     before, _, after = pattern.strip().partition("*")
-    expression = re.compile(f"{_any_spacing(before)}(.+?){_any_spacing(after)}", re.IGNORECASE)
+    ends = (r"[\s_]+".join(map(re.escape, re.split(r"[\s_]+", end))) for end in (before, after))
+    expression = re.compile("(.+?)".join(ends), re.IGNORECASE)  # with any spacing
     found: dict[str, tuple[str, str]] = {}
     for name in names:
         if fit := expression.fullmatch(name):
@@ -48,10 +49,6 @@ def match_pattern(pattern: str, names: Sequence[str], role: str) -> dict[str, st
                 )
             found[level] = fit[1].strip(), name
     return dict(found[level] for level in sorted(found, key=_natural_order))
-
-
-def _any_spacing(text: str) -> str:
-    return r"[\s_]+".join(map(re.escape, re.split(r"[\s_]+", text)))
 
 
 def _natural_order(level: str) -> tuple[list[str | int], str]:

@@ -64,17 +64,16 @@ def parse_numbers(values: Sequence[str], marks: str) -> Floats | None:
     if "," not in joined and ("." not in joined or "," not in marks):
         return point
     comma = _read_all(values, ",")
-    if point is not None and comma is not None and not np.array_equal(point, comma, equal_nan=True):
-        if len(marks) != 1:
-            index = next(i for i, value in enumerate(values) if abs(point[i] - comma[i]) > 0)
-            raise ValueError(
-                index,
-                f"it is {point[index]:g} with a decimal point and {comma[index]:g} with a decimal comma. "
-                "Name the mark of a CSV file or a sheet with decimal= (--decimal), "
-                "or write all numbers with decimal points and no thousands separators",
-            )
-        return point if marks == "." else comma
-    return comma if point is None else point
+    if point is None or comma is None:
+        return comma if point is None else point
+    if len(marks) != 1 and (differ := [i for i, p in enumerate(point) if p < comma[i] or p > comma[i]]):
+        raise ValueError(
+            differ[0],
+            f"it is {point[differ[0]]:g} with a decimal point and {comma[differ[0]]:g} with a decimal comma. "
+            "Name the mark of a CSV file or a sheet with decimal= (--decimal), "
+            "or write all numbers with decimal points and no thousands separators",
+        )
+    return comma if marks == "," else point
 
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
@@ -131,7 +130,5 @@ def parse_dates(values: Sequence[str]) -> NDArray[Any] | None:
     readings = [r for date in _DATES for time in _TIMES if (r := _moments(values, date + time)) is not None]
     for other in readings[1:]:
         if len(differ := np.flatnonzero(other.view(np.int64) != readings[0].view(np.int64))):
-            raise ValueError(
-                int(differ[0]), "the day may come before or after the month. Write dates as YYYY-MM-DD"
-            )
+            raise ValueError(differ[0], "the day may be before or after the month. Write dates as YYYY-MM-DD")
     return readings[0] if readings else None
