@@ -31,6 +31,10 @@ class RiskResult:
     """For each candidate, by the normal approximation. None where no row is in the risk's event."""
     passed: tuple[bool, ...]
     """Whether each candidate is certified, for all the constraints that share this one's threshold."""
+    position: int | None = None
+    """Of the described candidate. Format 1 lacks it."""
+    worst_case: bool = True
+    """Whether the estimates count uncovered rows and demanded margins as the worst case, as bounds do."""
 
     @property
     def label(self) -> str:
@@ -65,7 +69,9 @@ class Positives:
     share: float
     """In the population that those rows stand for, by their sample weights."""
     implied: float | None
-    """The share that the target's scores imply, if a score means there what it does in the source."""
+    """The target's share, if rows that look alike have the same chances there."""
+    by_class_shares: float | None = None
+    """The share that would explain the target's scores, if only the classes' shares had changed."""
 
 
 @dataclass(frozen=True)

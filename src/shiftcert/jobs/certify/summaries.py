@@ -68,6 +68,7 @@ def _risk_result(finding: Finding, index: int, plain: Evidence, at: int) -> Risk
         estimates=estimates,
         bounds=bounds,
         passed=tuple(finding.passed.tolist()),
+        position=at,
     )
 
 
