@@ -1,17 +1,18 @@
 """A single threshold, such as the one in use today: whether it still holds, with a goal or without."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from shiftcert.certificate import Certificate
-from shiftcert.jobs.certify.metrics import goals_on
+from shiftcert.jobs.certify.metrics import NO_GOAL, goals_on
 from shiftcert.records import Metric, Refusal, RiskResult
 from shiftcert.settings import Settings
 
 HEADLINE = {"fpr": 1, "recall": -1, "precision": -1}
 """The metrics that a verdict without a goal names, each with the direction in which it is worse."""
-SEARCH = "To search for one that does, leave out thresholds= (--thresholds)."
+SEARCH = "To search for a threshold that holds, leave out thresholds= (--thresholds)."
 
 
 def lacks_goal(settings: Settings) -> bool:
@@ -25,7 +26,7 @@ def with_any_goal(settings: Settings) -> Settings:
 
     This one is out of reach, so nothing is said of a certified rule, and its drift margin suits every metric.
     """
-    return replace(settings, at_least={"accuracy": 1 - 1e-9})
+    return replace(settings, at_least={"accuracy": NO_GOAL})
 
 
 def without_goal(cert: Certificate) -> Certificate:
@@ -73,26 +74,27 @@ def judged(cert: Certificate) -> Certificate:
     """A refusal of a single threshold says whether it fails, or only cannot be shown to hold."""
     if cert.refusal is None or not cert.one_candidate:
         return cert
-    message, start = cert.refusal.message, "The given threshold cannot be shown to hold"
+    why, unproven = cert.refusal.message, "The given threshold cannot be shown to hold"
     doubtful = [risk for risk in cert.risks if risk.estimate is not None and _breaks(risk, risk.bound)]
     if cert.refusal.kind == "no-overlap" or not doubtful:
-        message = f"{start}. {message}"
-    elif failing := [risk for risk in doubtful if _breaks(risk, _best_end(cert, risk))]:
-        end = f"at best {_best_end(cert, failing[0]):.3g}"
-        message = f"The given threshold does not hold: {_standing(failing[0])} {end}. {SEARCH}"
+        return replace(cert, refusal=replace(cert.refusal, message=f"{unproven}. {why}"))
+    if failing := next((risk for risk in doubtful if _breaks(risk, _best_end(cert, risk))), None):
+        start = (
+            f"The given threshold does not hold: {_standing(failing)} at best {_best_end(cert, failing):.3g}"
+        )
     else:
         risk = next((each for each in doubtful if _breaks(each, each.estimate)), doubtful[0])
-        margin = f" with a drift of {cert.drift.factor:g}" if cert.drift and cert.drift.factor > 1 else ""
-        labels = f" {message}" if cert.refusal.kind == "too-few-labels" else ""
-        message = (
-            f"{start}: {_standing(risk)} at worst {risk.bound:.3g}{margin}.{labels} "
-            f"{SEARCH.replace('does', 'can')}"
-        )
+        start = f"{unproven}: {_standing(risk)} at worst {risk.bound:.3g}"
+    if cert.refusal.kind != "too-few-labels":
+        # The other reasons speak of the best of many candidates. Only their outlook on labels applies here.
+        why = " ".join(each for each in re.split(r"(?<=\.) ", why) if "more labels" in each.lower())
+    message = " ".join(filter(None, (f"{start}.", why.replace("That is", "The risk is"), SEARCH)))
     return replace(cert, refusal=replace(cert.refusal, message=message))
 
 
 def _standing(risk: RiskResult) -> str:
-    return f"the goal is {risk.claim}, and the estimate is {risk.estimate:.3g},"
+    goal = risk.claim.replace(f"in group {risk.group}", f"in group {risk.group!r}")
+    return f"the goal is {goal}, and the estimate is {risk.estimate:.3g},"
 
 
 def _breaks(risk: RiskResult, value: float | None) -> bool:

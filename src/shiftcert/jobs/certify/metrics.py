@@ -38,6 +38,8 @@ METRICS: dict[str, tuple[str, Ratio]] = {
     "f1": ("F1 score", (np.array([[0.0, 0], [0, 2]]), np.array([[0.0, 1], [1, 2]]))),
     "flag_rate": (AT_MOST["flag_rate"].title, _ratio("flag_rate", False)),
 }
+NO_GOAL = 1 - 1e-9
+"""The level of the goal that stands in where the user gave none. Its test says nothing of the metrics."""
 PRICES = {"estimated recall": "recall", "flag rate": "flag_rate"}
 
 
@@ -104,7 +106,7 @@ def goals_on(cert: Certificate, name: str) -> Iterator[tuple[RiskResult, bool]]:
     """The risks that are this metric, or with True one minus it."""
     top, bottom = METRICS[name][1]
     for risk in cert.risks:
-        if (ratio := _ratio_of(risk)) and np.array_equal(ratio[1], bottom):
+        if risk.level != NO_GOAL and (ratio := _ratio_of(risk)) and np.array_equal(ratio[1], bottom):
             yield from (
                 (risk, flip)
                 for flip in (False, True)
