@@ -108,7 +108,7 @@ def misses(true, draws, negatives, **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("options", "draws", "most"), [(KNOWN, 150, 0.1), ({"features": ["x"]}, 100, 0.12)])
+@pytest.mark.parametrize(("options", "draws", "most"), [(KNOWN, 150, 0.1), ({"features": ["x"]}, 200, 0.1)])
 def test_the_intervals_hold_at_the_edge_of_the_drift_margin(options, draws, most):
     drifted = truth(1.5)
     assert misses(drifted, draws, 0.3, drift=1.5, **options).max() <= most
