@@ -1,27 +1,31 @@
-"""Measure the default method's validity and label saving: python -m experiments.guarantee --help."""
+"""Measure the default method's validity, slack and label saving: python -m experiments.guarantee --help."""
 
 import argparse
 import json
 from functools import partial
 from pathlib import Path
 
-from experiments.guarantee import shifts, summary
+from experiments.guarantee import natural, shifts, summary
 from experiments.guarantee.draws import repeat, scenario_module
 from experiments.guarantee.saving import label_saving
 
-SIZES = {
-    "known": (2000, 10_000),
-    "estimated": (2000, 10_000),
-    "few-labels": (300, 10_000),
-    "small-target": (2000, 300),
-    "many-labels": (20_000, 10_000),
-    "made-up": (2000, 10_000),
+USUAL = (2000, 10_000)
+VALIDITY = {
+    "made-up": (USUAL, {}),
+    "random-holes": (USUAL, {}),
+    "estimated": (USUAL, {}),
+    "no-drift": (USUAL, {"drift": 1}),
+    "known": (USUAL, {}),
+    "few-labels": ((300, 10_000), {}),
+    "many-labels": ((20_000, 10_000), {}),
 }
-DRAWS = dict.fromkeys(SIZES, 300) | {"made-up": 50, "saving-known": 300, "saving-estimated": 50}
+DRAWS = dict.fromkeys(VALIDITY, 100) | {"made-up": 50, "random-holes": 4, "no-drift": 300, "known": 300}
+DRAWS |= {"many-labels": 50, "saving-known": 100}
 
 
 def validity(study, name, folder, seeds, n_jobs):
-    found = repeat(name, folder, SIZES[study], seeds, known=study == "known", n_jobs=n_jobs)
+    sizes, options = VALIDITY[study]
+    found = repeat(name, folder, sizes, seeds, known=study == "known", n_jobs=n_jobs, **options)
     return {
         "violations": found.violations,
         "holds": bool(found.holds),
@@ -31,30 +35,47 @@ def validity(study, name, folder, seeds, n_jobs):
 
 
 def saving(study, name, folder, seeds, n_jobs):
-    return label_saving(name, folder, seeds, known=study == "saving-known", n_jobs=n_jobs)
+    return label_saving(name, folder, seeds, n_jobs=n_jobs)
 
 
 def names_for(study, folder):
     if study == "made-up":
         return list(shifts.KINDS)
+    if study == "random-holes":
+        return shifts.RANDOM_HOLES
     if folder is None:
         return []
     module = scenario_module(folder)
-    return [*module.NAMES, *(() if "known" in study or "saving" in study else module.HARD)]
+    # Without a margin, a small hole is not allowed for. True weights have no need of the hard shifts.
+    hard = [name for name in module.HARD if study != "no-drift" or not name.startswith("hole")]
+    return [*module.NAMES, *(() if "known" in study else hard)]
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenarios", help="a folder whose scenarios.py has load(name), NAMES and HARD")
+    parser.add_argument("--natural", help="a folder whose natural.py has cases()")
     parser.add_argument("--out", type=Path, required=True, help="results already in this folder are kept")
-    parser.add_argument("--studies", nargs="*", choices=DRAWS, default=list(DRAWS))
+    parser.add_argument(
+        "--studies", nargs="*", choices=[*natural.STUDIES, *DRAWS], default=[*natural.STUDIES, *DRAWS]
+    )
     parser.add_argument("--only", nargs="+", help="scenario names")
     parser.add_argument("--draws", type=int, help="for every study, in place of its own number")
     parser.add_argument("--n-jobs", type=int, default=-1)
     options = parser.parse_args(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
-    for study in options.studies:
-        measure, draws = partial(validity if study in SIZES else saving, study), options.draws or DRAWS[study]
+    for study in (each for each in options.studies if each in natural.STUDIES and options.natural):
+        if not (path := options.out / f"{study}.json").exists():
+            path.write_text(
+                json.dumps(
+                    natural.measure(study, options.natural, options.draws or natural.DRAWS, options.n_jobs)
+                )
+            )
+    for study in (each for each in options.studies if each in DRAWS):
+        measure, draws = (
+            partial(validity if study in VALIDITY else saving, study),
+            options.draws or DRAWS[study],
+        )
         for name in names_for(study, options.scenarios):
             path = options.out / f"{study}.{name}.json"
             if not path.exists() and name in (options.only or [name]):
@@ -66,7 +87,9 @@ def main(arguments=None):
         for name in names_for(study, options.scenarios):
             if (path := options.out / f"{study}.{name}.json").exists():
                 results.setdefault(study, {})[name] = json.loads(path.read_text())
-    summary.write(results, options.out)
+    paths = {study: options.out / f"{study}.json" for study in natural.STUDIES}
+    real = {study: json.loads(path.read_text()) for study, path in paths.items() if path.exists()}
+    summary.write(results, natural.tables(real), options.out)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,17 +22,21 @@ RISKS = {
 
 
 @cache
-def scenario_module(folder):
-    """The folder's scenarios.py: `load(name)`, and the lists `NAMES` and `HARD`."""
-    spec = importlib.util.spec_from_file_location("scenarios", Path(folder) / "scenarios.py")
-    sys.modules["scenarios"] = module = importlib.util.module_from_spec(spec)
+def scenario_module(folder, name="scenarios"):
+    """A module in the folder. scenarios.py has `load(name)`, and the lists `NAMES` and `HARD`."""
+    spec = importlib.util.spec_from_file_location(name, Path(folder) / f"{name}.py")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-@cache
+@lru_cache(maxsize=2)
 def load(name, folder=None):
-    return shifts.load(name) if name in shifts.KINDS else scenario_module(folder).load(name)
+    return (
+        shifts.load(name)
+        if name in (*shifts.KINDS, *shifts.RANDOM_HOLES)
+        else scenario_module(folder).load(name)
+    )
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import numpy as np
 from experiments.guarantee.draws import load, repeat
 
 SOURCE_ROWS, TARGET_ROWS = 2000, 20_000
-MOST_ROWS = {True: 64_000, False: 32_000}
-"""With known and with estimated weights. A rival that needs more gives a lower bound on the saving."""
+MOST_ROWS = 64_000
+"""A rival that needs more gives a lower bound on the saving."""
 
 
 def shared_grid(scenario, size=1000):
@@ -37,14 +37,12 @@ def rows_to_match(slack, slack_at, most):
     return float(np.interp(slack, slacks, sizes**-0.5) ** -2), curve
 
 
-def label_saving(name, folder, seeds, *, known, n_jobs=1):
-    """Against `ltt-iw`: with the true weights and their true bound, or with weights from VFKMM."""
+def label_saving(name, folder, seeds, *, n_jobs=1):
+    """Against `ltt-iw`, with the true weights and their true bound."""
     scenario = load(name, folder)
-    shared = {"known": known, "n_jobs": n_jobs, "thresholds": shared_grid(scenario)}
-    rival = {"weight_model": "vfkmm"}
-    if known:
-        # The overlap check finds nothing to correct in true weights, and skipping it saves most of the time.
-        shared["features"], rival = [], {"weight_bound": scenario.weights.max()}
+    # The overlap check finds nothing to correct in true weights, and skipping it saves time.
+    shared = {"known": True, "n_jobs": n_jobs, "thresholds": shared_grid(scenario), "features": []}
+    rival = {"weight_bound": scenario.weights.max()}
     slack = repeat(name, folder, (SOURCE_ROWS, TARGET_ROWS), seeds, **shared).slack
 
     violations = {}
@@ -54,7 +52,7 @@ def label_saving(name, folder, seeds, *, known, n_jobs=1):
         violations[rows] = found.violations
         return found.slack
 
-    rows, curve = rows_to_match(slack, rival_slack, MOST_ROWS[known])
+    rows, curve = rows_to_match(slack, rival_slack, MOST_ROWS)
     return {
         "slack": slack,
         "saving": rows / SOURCE_ROWS,

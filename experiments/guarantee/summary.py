@@ -7,15 +7,18 @@ from scipy.stats import binomtest, gmean
 from experiments.guarantee.draws import DELTA
 
 TITLES = {
+    "estimated": "the default",
+    "no-drift": "`drift=1`",
     "known": "known weights",
-    "estimated": "2,000 + 10,000 rows",
-    "few-labels": "300 source rows",
-    "small-target": "300 target rows",
-    "many-labels": "20,000 source rows",
-    "made-up": "2,000 + 10,000 rows",
+    "few-labels": "the default, 300 source rows",
+    "many-labels": "the default, 20,000 source rows",
+    "made-up": "the default",
     "saving-known": "over ltt-iw, known weights",
-    "saving-estimated": "over VFKMM + ltt-iw",
 }
+
+
+def markdown(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
 def _validity_cell(found):
@@ -30,11 +33,10 @@ def _saving_cell(found):
 
 def _table(results, studies, cell):
     names = dict.fromkeys(name for study in studies for name in results[study])
-    rows = [["scenario", *(TITLES[study] for study in studies)], ["---"] * (1 + len(studies))]
-    rows += [
+    rows = [
         [name, *(cell(results[s][name]) if name in results[s] else "" for s in studies)] for name in names
     ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(["scenario", *(TITLES[study] for study in studies)], rows)
 
 
 def _plot_validity(results, studies, path):
@@ -74,8 +76,18 @@ def _plot_saving(results, studies, path):
     figure.savefig(path, dpi=80)
 
 
-def write(results, folder):
-    parts = []
+def _pooled(found):
+    draws, wrong = (sum(each[key] for each in found.values()) for key in ("draws", "violations"))
+    slack, certified = (np.mean([each[key] for each in found.values()]) for key in ("slack", "certified"))
+    return (
+        f"{len(found)} random holes: {wrong} false in {draws} draws, slack {slack:.2f}, {certified:.0%} "
+        "certified."
+    )
+
+
+def write(results, natural_tables, folder):
+    holes = results.pop("random-holes", None)
+    parts = [*natural_tables, *([_pooled(holes)] if holes else [])]
     savings = [study for study in results if study.startswith("saving")]
     main = [study for study in results if study not in (*savings, "made-up")]
     for studies, name in ((main, "validity"), (["made-up"] * ("made-up" in results), "made-up")):

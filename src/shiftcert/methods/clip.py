@@ -10,28 +10,29 @@ from shiftcert.methods.weight_bound import LARGEST_BOUND
 
 SHRINKAGE = 0.03
 """However sure the label model is, this share of its predicted losses is spread evenly over all rows."""
+RISKS = (0.8, 0.5, 0.25, 0.05)
+"""The candidates for which c may be chosen have these risks, as shares of what the level allows."""
 
 
 class Widths:
-    """Predicted distances from the estimate to Gaffke's upper bound, at the candidate nearest the answer.
+    """Predicted distances from the estimate to Gaffke's upper bound, at one candidate.
 
     Each row's z is taken to be its best or its worst value, and E_source f is E_target f/w.
     """
 
-    def __init__(self, problem: Problem, target: Forecast, rows: Ints) -> None:
+    def __init__(self, problem: Problem, target: Forecast, rows: Ints, candidate: int) -> None:
         assert problem.weights.target is not None
         self.n_source, self.n_target = len(problem.source_rows.tested), len(problem.target_rows.tested)
         self.quantile, self.top = -ndtri(problem.delta), problem.source.high - problem.source.alpha
         # Even without a stated margin, a near tie goes to the c that wrong weights would hurt less.
         self.margin = max(problem.shift.weight_margin, 1.005)
         self.w = problem.weights.target[rows].clip(1e-9, 1e9)
-        candidate = boundary(problem, target, rows)
         self.best, self.forecasts, self.worst, self.chance = two_values(target, rows, candidate, SHRINKAGE)
 
     def q(self, clip: Floats | float) -> Floats:
         return np.maximum(self.forecasts, self.worst - clip / self.w)
 
-    def best_clip(self, least: float = 0.02) -> tuple[float, float]:
+    def best_clip(self, least: float) -> tuple[float, float]:
         """The c of at least `least`·sup z that has the smallest width, and that width."""
         clips = self.top * np.geomspace(least, 200, 50)
         q, step = self.q(clips[:, None]), (clips + self.top) / min(self.n_source, self.n_target)
@@ -72,11 +73,26 @@ def two_values(forecast: Forecast, rows: Ints, candidate: int, shrinkage: float)
     return best, forecasts, worst, chance + shrinkage * (chance.mean() - chance)
 
 
-def boundary(problem: Problem, target: Forecast, rows: Ints) -> int:
-    """The candidate whose predicted risk is nearest the level, a little below it."""
+def predicted_widths(
+    problem: Problem, target: Forecast, rows: Ints, least: float = 0.02
+) -> tuple[Widths, float, float]:
+    """The widths at the boldest candidate that is predicted to pass, with its best c and that width.
+
+    A c that suits a candidate out of reach would be too large for the safer ones to pass.
+    """
+    for candidate in _near_the_level(problem, target, rows):
+        widths = Widths(problem, target, rows, candidate)
+        clip, width = widths.best_clip(least)
+        if widths.forecasts.mean() + width <= 0:
+            break
+    return widths, clip, width
+
+
+def _near_the_level(problem: Problem, target: Forecast, rows: Ints) -> list[int]:
+    """The candidates whose predicted risks are nearest to each of `RISKS`."""
     if target.reference is not None:
-        return target.reference
+        return [target.reference]
     at = np.unique(np.linspace(0, problem.candidates - 1, 100).astype(np.intp))
     z, mass = (np.broadcast_to(part, (len(at), len(rows))).mean(axis=1) for part in target.expected(rows, at))
-    aim = -0.2 * (problem.source.alpha - problem.source.low)
-    return int(at[np.argmin(np.abs(z / np.maximum(mass, 1e-12) - aim))])
+    aims = (np.array(RISKS)[:, None] - 1) * (problem.source.alpha - problem.source.low)
+    return list(dict.fromkeys(at[np.abs(z / np.maximum(mass, 1e-12) - aims).argmin(axis=1)].tolist()))

@@ -12,7 +12,7 @@ import numpy as np
 from shiftcert._arrays import Ints, Rows
 from shiftcert.methods.base import Problem
 from shiftcert.methods.ceiling import choose_ceiling
-from shiftcert.methods.clip import Widths
+from shiftcert.methods.clip import predicted_widths
 from shiftcert.methods.evidence import Estimator, Evidence
 from shiftcert.methods.label_model import Forecast, from_pilot
 from shiftcert.methods.sample import Sample
@@ -32,8 +32,7 @@ class Clipped(SourceOnly):
 
     def unguarded(self, problem: Problem) -> Evidence:
         source, target = from_pilot(problem)
-        widths = Widths(problem, target, problem.target_rows.pilot)
-        clip, width = widths.best_clip()
+        widths, clip, width = predicted_widths(problem, target, problem.target_rows.pilot)
         if self.weight_bound is not None and widths.source_only(self.weight_bound) < width:
             return super().unguarded(problem)
         low, high = (end - problem.source.alpha for end in (problem.source.low, problem.source.high))

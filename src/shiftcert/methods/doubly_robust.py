@@ -16,10 +16,10 @@ from shiftcert._arrays import Floats, Ints
 from shiftcert._random import some_rows, stream
 from shiftcert.methods.asymptotic import gamma_evidence
 from shiftcert.methods.base import Problem
-from shiftcert.methods.clip import Widths, boundary, two_values
+from shiftcert.methods.clip import predicted_widths, two_values
 from shiftcert.methods.clipped import clipped_terms
 from shiftcert.methods.evidence import Estimator, Evidence
-from shiftcert.methods.label_model import PRODUCT_OF_ERRORS, Forecast, cross_fitted
+from shiftcert.methods.label_model import PRODUCT_OF_ERRORS, Forecast, cross_fitted, reference_candidate
 from shiftcert.methods.one_step import one_step_terms
 from shiftcert.methods.unit_method import UnitMethod
 from shiftcert.rules.flags import UNCOVERED_ODDS
@@ -55,21 +55,22 @@ class DoublyRobust(UnitMethod):
             for each in (problem.source_rows, problem.target_rows)
         )
         if self.p_value != "gaffke":  # The other tests need bounded units.
-            clip = Widths(problem, target, right).best_clip(LEAST_CLIP)[0]
+            clip = predicted_widths(problem, target, right, LEAST_CLIP)[1]
             largest = clip * problem.shift.weight_margin + problem.source.high - problem.source.alpha
             return self.test(problem, clipped_terms(problem, source, target, clip), -np.inf, largest)
         terms = one_step_terms(problem, source, target, bounded=problem.weights.uncovered < MOSTLY_UNCOVERED)
         terms = replace(
             terms, samples={name: replace(each, skewed=True) for name, each in terms.samples.items()}
         )
-        at = boundary(problem, target, right)
+        at = _reference(problem)
         effects = _design_effects(problem, terms, at)
         heavy = _heavy_term(problem, source, target, left, right, at)
         # Half of it makes the test accurate to second order. Up to sup z it is whole, as in the binomial
         # test.
         heavy = min(heavy, max(heavy / 2, plain.high - plain.alpha))
+        # The target's pseudo-observation is a typical row on the wrong side of the threshold.
         ends = np.array([0, problem.candidates - 1])
-        pseudo = {"source": heavy, "target": float(np.max(target.expected(right, ends)[0]))}
+        pseudo = {"source": heavy, "target": float(target.expected(right, ends)[0].mean(axis=1).max())}
         steps = {
             name: np.maximum(pseudo[name] - each.moments.mean, 0) * effects[name] / (len(each.rows) + 1)
             for name, each in terms.samples.items()
@@ -84,6 +85,14 @@ class DoublyRobust(UnitMethod):
         )
         found = gamma_evidence(terms, steps, problem.shift.unseen_share(plain) * room, effects, problem.delta)
         return replace(found, assumptions=tuple(_assumptions(problem)))
+
+
+def _reference(problem: Problem) -> int:
+    """A candidate near the answer, which all margins share."""
+    key = "reference", problem.model_key, problem.source.constraint
+    if key not in problem.models:
+        problem.models[key] = reference_candidate(problem, problem.source_rows.tested)
+    return int(problem.models[key])
 
 
 def _assumptions(problem: Problem) -> Iterator[str]:

@@ -8,14 +8,14 @@ import numpy as np
 from shiftcert._arrays import Floats
 from shiftcert.records import Drift
 from shiftcert.rules import Losses
-from shiftcert.shift.drift import drifted
+from shiftcert.shift.drift import beside_class_shares, drifted
 from shiftcert.shift.margins import WithLabelMargin
 from shiftcert.shift.recalibration import Guesses
 from shiftcert.weights import Weights
 
-UNSEEN_ROWS = 20
-"""Among a few columns, some region that should hold this many source rows is empty by chance."""
-UNSEEN_CAP = 0.1
+UNSEEN_ROWS = 2
+"""For each feature, some region that should hold this many source rows is empty by chance (Vapnik)."""
+UNSEEN_CAP = 0.25
 """The allowance for unseen regions takes no more than this share of the level."""
 
 
@@ -45,7 +45,8 @@ class Shift:
         found = [plain]
         if self.drift is not None and guesses is not None:
             factors = [(self.drift.factor, 1.0)]
-            factors += [(1.0, guesses.class_shares)] if self.guarded and guesses.class_shares else []
+            if self.guarded and (change := guesses.class_shares):
+                factors.append((beside_class_shares(self.drift.factor, change), change))
             sides = list(zip(plain, guesses.chances, strict=True))
             found = [
                 tuple(drifted(losses, *each, chances, guesses.event_share) for losses, chances in sides)
@@ -60,7 +61,7 @@ class Shift:
         if self.drift is None or not self.guarded:
             return 0.0
         return min(
-            UNSEEN_ROWS / len(self.weights.source),
+            UNSEEN_ROWS * self.weights.features / len(self.weights.source),
             UNSEEN_CAP * (losses.alpha - losses.low) / (losses.high - losses.low),
         )
 
@@ -108,7 +109,8 @@ class Shift:
             return "No region that is too small for the overlap check to see holds much of the loss."
         return (
             "Regions too small for the overlap check to see fit within the drift margin and an allowance: "
-            f"{min(UNSEEN_ROWS / len(self.weights.source), 1):.2%} of the target counts as the worst "
+            f"{min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1):.2%} of the target "
+            "counts as the worst "
             f"case, up to {UNSEEN_CAP:.0%} of the level."
         )
 

@@ -13,8 +13,8 @@ from shiftcert._arrays import Floats
 from shiftcert.records import DomainMiss
 from shiftcert.shift.drift import tilted
 
-COVERAGE = 0.8
-"""A margin covers this share of true drifts. The test's own width covers most of the others."""
+DELTA_FACTOR = 1.5
+"""The margin may miss this many times δ. The test's pseudo-observation and allowance make up the rest."""
 PRIOR_DOMAINS = 1.0
 """The default margin counts for this many domains, so that three calm months do not prove calm."""
 LARGEST_MISS = 5.0
@@ -35,15 +35,21 @@ def domain_miss(name: str, response: Floats, chance: Floats, slope: Floats) -> D
     return DomainMiss(name, len(response), float(np.exp(middle)), float(stderr))
 
 
-def measured_factor(misses: Sequence[DomainMiss], default: float) -> float:
-    """The predictive quantile of a new domain's drift, under a scaled inverse χ² prior around the default."""
+def measured_factor(misses: Sequence[DomainMiss], default: float, delta: float) -> float:
+    """The margin that, with the test's own width, covers a new domain's drift.
+
+    The spread τ has a scaled inverse χ² prior, whose 95% quantile is the default margin. A test whose
+    standard error is s on the same scale already allows z·s, and its noise is independent of the drift.
+    """
     observed, noise = np.array([(np.log(each.factor), each.stderr) for each in misses]).T
-    scale = np.log(default) / ndtri(COVERAGE)
+    scale, pooled = np.log(default) / ndtri(0.95), np.sum(noise**-2.0) ** -0.5
     spreads = np.geomspace(0.005, 5, 300)
     variance = spreads[:, None] ** 2 + noise**2
     posterior = -(np.log(variance) + observed**2 / variance).sum(axis=1) / 2
     posterior -= PRIOR_DOMAINS * (np.log(spreads) + scale**2 / (2 * spreads**2))
     posterior = np.exp(posterior - posterior.max())
     margins = np.arange(1, 500) / 100
-    covered = ndtr(margins[:, None] / spreads) @ posterior / posterior.sum()
-    return float(np.ceil(100 * np.exp(np.interp(COVERAGE, covered, margins))) / 100)
+    covered = ndtr((margins[:, None] - ndtri(delta) * pooled) / np.hypot(spreads, pooled)) @ posterior
+    return float(
+        np.ceil(100 * np.exp(np.interp((1 - DELTA_FACTOR * delta) * posterior.sum(), covered, margins))) / 100
+    )

@@ -16,6 +16,8 @@ from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.rules import Block, Losses
 from shiftcert.rules.groups import DerivedLosses
 
+SAMPLED = 8.0
+
 
 def tilted(chance: Block, factor: Block) -> tuple[Floats, Floats]:
     """The chance whose odds are `factor` times as high, and its derivative in the first chance."""
@@ -115,4 +117,14 @@ def default_factor(class_conditional: bool) -> float:
     A rate within one class needs less. Its worst case moves flagged and unflagged rows in opposite
     directions, while real drift mostly moves them together, and then cancels.
     """
-    return 1.35 if class_conditional else 1.6
+    return 1.4 if class_conditional else 1.8
+
+
+def beside_class_shares(factor: float, change: float) -> float:
+    """The part of the margin that applies on top of a change in the classes' odds.
+
+    A change within the margin is one more account of the same drift. One as large as `SAMPLED` comes from
+    how the source was sampled, and the drift is then still to come.
+    """
+    beyond = (abs(np.log(change)) - np.log(factor)) / max(np.log(SAMPLED / factor), 1e-9)
+    return float(factor ** np.clip(beyond, 0, 1))

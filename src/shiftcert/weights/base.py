@@ -38,6 +38,8 @@ class Weights:
     """The share of the target that is uncovered although its weights are finite."""
     overshoot: float = 0.0
     """The share by which the weights are too large, if they were scaled to the covered target alone."""
+    features: int = 0
+    """The number of columns that they were estimated from."""
     sampling: Floats | None = None
     """The sample weights, with the mean 1, if there are any. `source` includes them."""
 

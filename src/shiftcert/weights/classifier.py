@@ -8,7 +8,7 @@ from shiftcert._arrays import Bools, Floats
 from shiftcert._random import some_rows, stream
 from shiftcert.weights.learner import Task
 from shiftcert.weights.logistic import fit_logistic
-from shiftcert.weights.pair import TRAINING_ROWS, Pair
+from shiftcert.weights.pair import Pair
 
 LAST_STEP = 12
 STEP = 2
@@ -20,8 +20,15 @@ TARGET_PER_SOURCE = 3
 def domain_scores(pair: Pair, covered: Bools, learner: Any = None) -> Floats:
     """Every row's held-out log-odds of being a target row. The model learns from the `covered` ones."""
     design, rng = pair.design, stream(pair.seed, "fitted rows")
-    source, target = some_rows(design.n_source, TRAINING_ROWS, rng), design.n_source + np.flatnonzero(covered)
-    target = target[some_rows(len(target), min(TRAINING_ROWS, TARGET_PER_SOURCE * len(source)), rng)]
+    source, target = (
+        some_rows(design.n_source, _enough(design.n_source), rng),
+        design.n_source + np.flatnonzero(covered),
+    )
+    target = target[
+        some_rows(
+            len(target), min(_enough(max(len(target), design.n_source)), TARGET_PER_SOURCE * len(source)), rng
+        )
+    ]
     weights = np.append(pair.sampling[source], np.ones(len(target)))
     task = Task(
         design,
@@ -37,6 +44,11 @@ def domain_scores(pair: Pair, covered: Bools, learner: Any = None) -> Floats:
     terms = np.vstack([np.ones(len(task.rows)), stages[:, task.rows]])
     slopes = fit_logistic(terms, task.response, np.array([0.01, 1, 1]), weights=weights)[1:]
     return slopes.clip(0.05, None) @ stages
+
+
+def _enough(rows: int) -> int:
+    """The rows of a table that the classifier learns from. Calibration and balancing use them all."""
+    return round(60 * np.sqrt(rows))
 
 
 def calibrated_odds(source: Floats, target: Floats, sampling: Floats) -> tuple[Floats, Floats]:

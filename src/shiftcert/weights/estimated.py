@@ -86,6 +86,7 @@ def estimate(pair: Pair, model: Any) -> EstimatedWeights:
         np.flatnonzero(uncovered),
         float(uncovered.mean()),
         separating_columns(design, uncovered),
+        features=len(design.columns),
         unshared=pair.unshared,
     )
 

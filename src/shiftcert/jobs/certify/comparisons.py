@@ -14,7 +14,7 @@ from shiftcert.shift import Shift
 from shiftcert.weights import Weights
 from shiftcert.weights.sampling import with_sampling
 
-FACTORS = (1.0, 1.25, 1.5, 2.0, 3.0)
+FACTORS = (1.0, 1.2, 1.4, 1.6, 1.8, 2.5)
 """The drift margins whose thresholds a certificate shows beside its own."""
 MOST_GOALS = 20
 """With more constraints and groups than this, those are left out, since each repeats all the tests."""

@@ -38,7 +38,9 @@ def with_measured_drift(layout: Layout) -> Layout:
     found = []
     for goal in {goal.constraint: replace(goal, key=None, group=None) for goal in job.goals}.values():
         misses = _misses(layout.problems(goal, job.settings.delta)[0], design, domains)
-        found.append(Drift(measured_factor(misses, default.factor), "measured", domains=misses))
+        found.append(
+            Drift(measured_factor(misses, default.factor, job.settings.delta), "measured", domains=misses)
+        )
     return replace(layout, shift=replace(layout.shift, drift=max(found, key=lambda drift: drift.factor)))
 
 
