@@ -124,7 +124,7 @@ def test_a_few_thresholds_give_the_same_shares_as_many():
     assert np.allclose(share_below(scores, scores, thresholds[4:6]), many[4:6], rtol=0, atol=1e-14)
 
 
-def test_merged_rows_and_kept_steps_change_no_sum_and_no_term():
+def test_merged_rows_and_cached_steps_change_no_sum_and_no_term():
     rng = np.random.default_rng(0)
     cuts, label, at = rng.integers(0, 9, 3000), rng.integers(0, 2, 3000), np.arange(8)
 
@@ -132,11 +132,11 @@ def test_merged_rows_and_kept_steps_change_no_sum_and_no_term():
         return (at[:, None] < cuts[rows]) * (1 + label[rows]) - 0.1, label[rows].astype(float)
 
     rows = np.flatnonzero(rng.random(3000) < 0.8)
-    literal, kept = Sample(terms, rows, 8), Sample(terms, rows, 8, cuts, kept=True)
-    merged = kept.merged(2 * cuts + label)
+    literal, cached = Sample(terms, rows, 8), Sample(terms, rows, 8, cuts, cached=True)
+    merged = cached.merged(2 * cuts + label)
     assert len(merged.rows) == 18
-    assert np.array_equal(kept.values(at), literal.values(at))
-    for sample in (kept, merged):
+    assert np.array_equal(cached.values(at), literal.values(at))
+    for sample in (cached, merged):
         assert np.allclose(*(list(vars(each.moments).values()) for each in (sample, literal)), rtol=1e-12)
 
 

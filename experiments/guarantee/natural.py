@@ -92,7 +92,7 @@ def _under(record, margins):
 
 
 def margins_without(left_out, both_sizes):
-    """The pair of margins with the least slack on the other studies, among those that are false seldom enough."""
+    """The margins with the least slack on the other studies, of those that are false seldom enough."""
     others = [[record for record in records if record["study"] != left_out] for records in both_sizes]
 
     def rank(margins):

@@ -1,17 +1,22 @@
 """Each method against a slow, literal version of its formula. Every p-value is computed, and in order."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import beta, binom, norm
+from scipy.stats import beta, binom, norm, pearson3
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from shiftcert import Loss, certify, stats
 from shiftcert._random import stream
-from shiftcert.methods import one_step, tmle
-from shiftcert.methods.clip import Widths, boundary
+from shiftcert.methods import Split, one_step, tmle
+from shiftcert.methods.asymptotic import gamma_evidence
+from shiftcert.methods.clip import predicted_widths
+from shiftcert.methods.evidence import Estimator
 from shiftcert.methods.label_model import cross_fitted, from_pilot
+from shiftcert.methods.sample import Sample
 from tests.certify.tables import BOUND, RULES, examined, tables
 
 SOURCE, TARGET = tables(450, 700)
@@ -172,8 +177,8 @@ def test_augmented_on_both_samples(rule):
     alpha = CASES[rule][0]
 
     def p_value(t, problem, at):
-        forecasts = from_pilot(problem, problem.source_rows.pilot)
-        clip = Widths(problem, forecasts[1], problem.target_rows.pilot).best_clip()[0]
+        forecasts = from_pilot(problem)
+        clip = predicted_widths(problem, forecasts[1], problem.target_rows.pilot)[1]
 
         def q(rows, forecast):
             risky = {"fpr": rows["score"] >= t, "recall": rows["score"] < t}.get(rule, True)
@@ -192,31 +197,60 @@ def test_augmented_on_both_samples(rule):
     agree(rule, p_value, 1e-4)
 
 
-@pytest.mark.parametrize("rule", ["sets", "scaled"])
+@pytest.mark.parametrize("rule", ["fpr", "recall", "sets", "scaled"])
 def test_augmented_with_estimated_weights(rule):
+    """A shifted gamma law with the cumulants of Gaffke's sum, given one pseudo-observation in each sample."""
     alpha, grid = CASES[rule]
-    finding, layout = examined(SOURCE, TARGET, features=["x"], thresholds=grid, **RULES[rule])
-    [problem], n, at = finding.problems, len(W), finding.chosen
-    weights, forecasts = problem.weights, cross_fitted(problem)
-    assert weights.uncovered == 0
+    finding, layout = examined(SOURCE, TARGET, features=["x"], drift=1, thresholds=grid, **RULES[rule])
+    [problem], [evidence], at = finding.problems, finding.evidence, finding.chosen
+    w, forecasts = problem.weights.source, cross_fitted(problem, fixed=True)
+    assert problem.weights.uncovered == 0
+    source = w * (primed(rule, layout.grid[at]) - alpha - forecast_at(forecasts[0], at, 450))
+    target = forecast_at(forecasts[1], at, 700)
+    assert evidence.excess[at] == pytest.approx(source.mean() + target.mean())
+    assert evidence.stderr[at] == pytest.approx(np.sqrt(source.var() / 450 + target.var() / 700))
 
-    def typical(forecast, w, density):
-        chance = forecast_at(forecast, boundary(problem, forecasts[1], np.arange(700)), len(w)) + alpha
-        jumps, chance = w * (1 - chance), 0.7 * chance + 0.3 * chance.mean()
-        return np.sum(density * chance * jumps**3) / np.sum(density * chance * jumps**2)
+    samples = {"source": source, "target": target}
+    terms = Estimator({name: constant_sample(values) for name, values in samples.items()}, np.zeros(1))
+    steps = {"source": np.array([1.5 / 450]), "target": np.array([0.5 / 700])}
+    found = gamma_evidence(terms, steps, np.zeros(1), dict.fromkeys(samples, 1.0), DELTA)
+    coefficients = np.concatenate([*((v - v.mean()) / len(v) for v in samples.values()), *steps.values()])
+    mean, sd = evidence.excess[at] + sum(steps.values())[0], np.linalg.norm(coefficients)
+    law = pearson3(max(2 * np.sum(coefficients**3) / sd**3, 0), mean, sd)
+    assert found.p_values.high[0] == pytest.approx(law.sf(0), rel=0.01)
+    assert found.upper(0, DELTA) == pytest.approx(law.isf(DELTA), abs=1e-4)
+    simulated = evidence.excess[at] + np.random.default_rng(0).exponential(size=(20_000, 1152)) @ coefficients
+    assert found.upper(0, DELTA) == pytest.approx(np.quantile(simulated, 1 - DELTA), abs=0.06 * sd)
 
-    size = max(
-        typical(forecasts[0], weights.source, 1), typical(forecasts[1], weights.target, 1 / weights.target)
-    )
-    extra = min(size, max(size / 2, 1 - alpha))
-    source = weights.source * (primed(rule, layout.grid[at]) - alpha - forecast_at(forecasts[0], at, n))
-    target, units = forecast_at(forecasts[1], at, 700), 0
-    for index, terms in enumerate((source, target)):
-        block = stream(0, f"blocks {index}").permutation(len(terms)) % n
-        units += (means := np.bincount(block, terms) / np.bincount(block))
-    allowance = weights.hidden * (1 - alpha - means.mean()) - max(extra - 1 + alpha, 0) / n
-    expected = stats.bayesian_bootstrap(units, -max(allowance, 0), extra + (1 - alpha) * n / 700)
-    assert finding.evidence[0].p_values.exact(np.array([at])) == pytest.approx(expected)
+
+def constant_sample(values):
+    return Sample(lambda rows, at: (values[rows][None], 1.0), np.arange(len(values)), 1, skewed=True)
+
+
+@pytest.mark.parametrize("rule", ["fpr", "sets", "scaled", "multilabel", "loss", "classes"])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "one-step"}, {"outcome_model": LinearRegression()}], ids=str
+)
+def test_a_folds_own_labels_do_not_move_its_forecasts(rule, options):
+    source, target = tables(900, 600)
+    options = RULES[rule] | options | {"features": ["x", "score"]}
+    options["thresholds"] = options.get("thresholds", np.linspace(0.02, 2.5 if rule == "scaled" else 0.9, 30))
+
+    def forecasts(rows):
+        problem = examined(rows, target, **options)[0].problems[0]
+        on_source = cross_fitted(problem, options.get("outcome_model"), fixed="method" not in options)[0]
+        at, rows = np.arange(problem.candidates), np.arange(900)
+        parts = (
+            np.broadcast_to(part(rows, at), (len(at), 900)) for part in (on_source.response, on_source.mass)
+        )
+        return np.vstack(list(parts)), problem.pair.folds[:900] == 0
+
+    before, own = forecasts(source)
+    order = np.arange(900)
+    order[own] = np.random.default_rng(0).permutation(order[own])
+    after, _ = forecasts(source | {name: source[name][order] for name in ("label", "class", "has", "y")})
+    assert np.array_equal(before[:, own], after[:, own])
+    assert not np.array_equal(before[:, ~own], after[:, ~own])
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -225,7 +259,10 @@ def test_a_forecast_is_one_function_of_a_row_in_both_tables(rule):
     reversed_rows = {name: SOURCE[name][::-1] for name in TARGET}
     finding, layout = examined(SOURCE, reversed_rows, **KNOWN, **RULES[rule])
     problem, at = finding.problems[0], len(layout.grid) // 2
-    source, target = (forecast_at(each, at, len(W)) for each in from_pilot(problem, np.arange(100)))
+    source, target = (
+        forecast_at(each, at, len(W))
+        for each in from_pilot(replace(problem, models={}, source_rows=Split(np.arange(100), np.arange(100))))
+    )
     assert source == pytest.approx(target[::-1])
 
 

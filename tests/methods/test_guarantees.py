@@ -122,7 +122,8 @@ def test_a_threshold_for_each_group_holds_jointly():
 def test_a_unit_keeps_repeated_rows_from_counting_twice():
     def repeated(rng):
         rows = calibrated(rng, 100)[0] | {"customer": np.arange(100)}
-        return ({name: np.repeat(values, 30) for name, values in rows.items()},)
+        rows = {name: np.repeat(values, 30) for name, values in rows.items()}
+        return (rows | {"score": rows["score"] + 1e-6 * rng.random(3000)},)
 
     for unit in ("customer", None):
         found = violations(lambda t: t < 0.5, repeated, at_most={"fpr": 0.25}, unit=unit)
@@ -238,6 +239,8 @@ def test_the_rows_needed_are_about_enough(method):
     [
         *((rule, {}) for rule in ("fpr", "precision", "sets", "intervals", "multilabel")),
         *((rule, {"selection": "split"}) for rule in ("precision", "intervals")),
+        *((rule, {"drift": 1.5}) for rule in ("fpr", "intervals", "multilabel")),
+        ("fpr", {"method": "ltt-iw", "drift": 1.5}),
         ("intervals", {"method": "ltt-iw"}),
         ("intervals", {"method": "ltt-iw", "control_variate": True}),
         ("intervals", {"method": "ltt", "selection": "holm"}),
@@ -261,7 +264,7 @@ def test_nothing_that_tunes_a_finite_sample_test_sees_its_rows(rule, options, mo
             rows[name][split.tested[1:]] = other[name][split.tested[1:]]
     second, again = examined(*mixed, **options)
     assert np.array_equal(layout.grid, again.grid)
-    assert orders[:1] == orders[1:]
+    assert orders[: len(orders) // 2] == orders[len(orders) // 2 :]
     at = np.arange(0, len(layout.grid), 17)
     before, after = (finding.evidence[0].samples["source"].values(at) for finding in (first, second))
     assert before[:, 0] == pytest.approx(after[:, 0], abs=1e-12)

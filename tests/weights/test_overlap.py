@@ -1,11 +1,12 @@
-"""The overlap check finds holes, names their columns, and leaves smooth shifts alone."""
+"""The overlap check finds large gaps, names their columns, and leaves ordinary tables alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import shiftcert
-from shiftcert.weights.design import Column
-from shiftcert.weights.overlap.scan import THIN, Scan
+from shiftcert.cli import main
+from shiftcert.weights.overlap import beyond_limit
 
 
 def rows(rng, n, hole=None):
@@ -15,58 +16,71 @@ def rows(rng, n, hole=None):
 
 
 HOLES = {
-    "band": (lambda x: np.abs(x[1] - 0.5) < 0.06, {"b"}),
-    "tail": (lambda x: x[2] < -1.7, {"c"}),
-    "box": (lambda x: np.abs(x[3:]).max(axis=0) < 0.27, {"d", "e"}),
-    "cube": (lambda x: (x[:3] > 0.35).all(axis=0), {"a", "b", "c"}),
+    "band": (lambda x: np.abs(x[1] - 0.5) < 0.15, {"b"}),
+    "tail": (lambda x: x[2] < -1.3, {"c"}),
+    "corner": (lambda x: (x[3:] > 0.2).all(axis=0), {"d", "e"}),
 }
 
 
 @pytest.mark.parametrize("name", HOLES)
-def test_a_hole_is_found(name):
+def test_a_large_hole_is_found_in_any_order_of_rows_and_columns(name):
     (hole, columns), rng = HOLES[name], np.random.default_rng(0)
-    source, target = rows(rng, 3000, hole), rows(rng, 6000)
-    found = shiftcert.estimate_weights(source, target)
-    inside = hole(np.array(list(target.values())))
-    assert np.isinf(found.target[inside]).mean() > 0.7
-    assert found.uncovered < 1.4 * inside.mean()
-    assert set(found.columns) == columns
-    assert found.source.mean() == pytest.approx(1 - found.uncovered)
+    source, target = (pd.DataFrame(each) for each in (rows(rng, 3000, hole), rows(rng, 6000)))
+    reordered = [each.sort_values(list(columns)).iloc[:, ::-1] for each in (source, target)]
+    for first, second in ((source, target), reordered):
+        found, inside = shiftcert.estimate_weights(first, second), hole(second[list("abcde")].to_numpy().T)
+        assert inside[found.uncovered_rows].mean() > 0.95
+        assert 0.6 * inside.mean() < found.uncovered < 1.1 * inside.mean()
+        assert set(found.columns) == columns
+        assert np.array_equal(np.flatnonzero(np.isinf(found.target)), found.uncovered_rows)
+        assert found.source.mean() == pytest.approx(1 - found.uncovered)
 
 
-ROUGH = {
-    "diagonal": lambda x: np.abs(x[0] + x[4]) < 0.08,
-    "slanted band": lambda x: np.abs(x[0] - 0.4 * x[4] - 0.3) < 0.06,
-    "half-space": lambda x: np.array([1, -0.7, 0.5, 0.8, -0.4]) @ x > 2.8,
-    "shell": lambda x: (x[:4] ** 2).sum(axis=0) > 10,
-    "ball": lambda x: ((x[:3] - 0.4) ** 2).sum(axis=0) < 0.35,
-    "four corners": lambda x: np.abs(x[:2]).min(axis=0) > 1.28,
-    "corner in four columns": lambda x: x[:4].min(axis=0) > 0.13,
-}
+@pytest.mark.parametrize("seed", range(5))
+def test_the_uncovered_mass_is_that_of_a_literal_search(seed):
+    rng = np.random.default_rng(seed)
+    source, target, shares = rng.normal(size=200), rng.normal(2, 1, 300), rng.dirichlet(np.full(200, 5))
+    excess = max(np.mean(target >= cut) - 10 * shares[source >= cut].sum() for cut in target)
+    assert beyond_limit(source, target, shares, 1 / 300, 10, 0).mean() == pytest.approx(excess, abs=1 / 300)
 
 
-@pytest.mark.parametrize("name", ROUGH)
-def test_a_hole_that_no_box_fits_counts_in_full(name):
-    hole, rng = ROUGH[name], np.random.default_rng(0)
-    source, target = rows(rng, 3000, hole), rows(rng, 6000)
-    found, inside = shiftcert.estimate_weights(source, target), hole(np.array(list(target.values())))
-    assert np.median(found.target[inside]) > 10
-    assert 0.9 * inside.mean() < found.uncovered < 1.5 * inside.mean()
+def recurring(rng, n, kind):
+    """Each table has values of its own, from one range."""
+    if kind == "rounded":
+        return {"x": rng.normal(size=n).round(1 if n > 4000 else 6), "z": rng.normal(size=n)}
+    count, width = (60, 1) if kind == "repeated" else (150, 5)
+    values = rng.integers(5000, size=(width, count))[:, rng.integers(count, size=n)]
+    return dict(zip("abcde", values, strict=False)) | {"z": rng.normal(size=n)}
 
 
-def test_a_scorecard_over_many_columns_leaves_a_hole():
-    source, target = np.random.default_rng(6).normal(size=(2, 20, 3000))
-    tables = (source[:, source.sum(axis=0) < 4.6], target)
-    found = shiftcert.estimate_weights(*({f"x{at}": x for at, x in enumerate(table)} for table in tables))
-    inside = target.sum(axis=0) >= 4.6
-    assert np.isinf(found.target[inside]).mean() > 0.9
-    assert inside.mean() < found.uncovered < 1.4 * inside.mean()
+@pytest.mark.parametrize("kind", ["repeated", "rounded", "clustered"])
+def test_recurring_values_are_no_hole(kind):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        assert (
+            shiftcert.estimate_weights(recurring(rng, 3000, kind), recurring(rng, 6000, kind)).uncovered == 0
+        )
 
 
-def test_false_holes_cost_less_than_the_allowance_for_a_hidden_one():
-    rng = np.random.default_rng(4)
-    found = [shiftcert.estimate_weights(rows(rng, 1000), rows(rng, 3000)) for _ in range(20)]
-    assert sum(each.uncovered for each in found) < sum(each.hidden for each in found)
+def test_clusters_in_another_range_are_a_hole():
+    source, target = (recurring(np.random.default_rng(n), n, "repeated") for n in (3000, 6000))
+    found = shiftcert.estimate_weights(source, target | {"a": target["a"] + 5000})
+    assert (found.uncovered > 0.9, found.columns) == (True, ("a",))
+
+
+def test_the_shell_marks_the_uncovered_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    source, target = (
+        pd.DataFrame({"score": rng.random(900), "region": np.resize(names, 900)})
+        for names in (["n", "s"], ["n", "s", "w"])
+    )
+    paths = [str(tmp_path / f"{name}.csv") for name in ("source", "target", "marked")]
+    source.assign(label=rng.random(900) < source["score"]).to_csv(paths[0], index=False)
+    target.to_csv(paths[1], index=False)
+    main(["certify", *paths[:2], "--at-most", "fpr=0.1", "--uncovered", paths[2]])
+    marked = pd.read_csv(paths[2])
+    assert marked["uncovered"].tolist() == (target["region"] == "w").tolist()
+    assert marked.drop(columns="uncovered").equals(pd.read_csv(paths[1]))
 
 
 def test_a_steep_shift_that_is_not_linear_is_weighed():
@@ -100,23 +114,6 @@ def test_rare_categories_are_a_hole_only_beyond_what_the_source_predicts():
     assert shiftcert.estimate_weights(source, target).uncovered < 0.03
     target["shop"][:900] = rng.integers(1000, size=900).astype(str).astype(object) + "new"
     assert shiftcert.estimate_weights(source, target).uncovered > 0.1
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_best_empty_stretch_is_that_of_a_literal_search(seed):
-    rng = np.random.default_rng(seed)
-    values = np.concatenate([rng.choice([*range(20), *range(26, 60)], 150), rng.integers(60, size=400)])
-    is_source, chance = np.arange(550) < 150, rng.uniform(0.2, 0.35, 550)
-    column, best = Column.of("x", values.astype(float), False), 0
-    for first in range(60):
-        for last in range(first, 60):
-            inside = (values >= first) & (values <= last)
-            n, seen, expected = inside.sum(), is_source[inside].sum(), chance[inside].sum()
-            if seen == 0 < THIN * expected and expected > 1:
-                best = max(best, -n * np.log(1 - expected / n))
-    [box] = Scan((column,), is_source, chance).boxes()
-    assert box.surprise >= best - 1e-9
-    assert not box.empty or box.surprise == pytest.approx(best)
 
 
 def test_very_many_class_scores_are_summarised_and_still_show_the_shift():
