@@ -132,7 +132,10 @@ def test_merged_rows_and_cached_steps_change_no_sum_and_no_term():
         return (at[:, None] < cuts[rows]) * (1 + label[rows]) - 0.1, label[rows].astype(float)
 
     rows = np.flatnonzero(rng.random(3000) < 0.8)
-    literal, cached = Sample(terms, rows, 8), Sample(terms, rows, 8, cuts, cached=True)
+    literal, cached = (
+        Sample(terms, rows, 8, skewed=True),
+        Sample(terms, rows, 8, cuts, cached=True, skewed=True),
+    )
     merged = cached.merged(2 * cuts + label)
     assert len(merged.rows) == 18
     assert np.array_equal(cached.values(at), literal.values(at))

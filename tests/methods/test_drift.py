@@ -56,7 +56,11 @@ def test_a_loss_with_many_values_is_bounded_under_any_reweighting_of_its_labels(
 
 def test_the_class_shares_maximise_the_likelihood():
     rng = np.random.default_rng(2)
-    source, target, factors = rng.beta(2, 3, 500), rng.beta(2, 4, 700), np.geomspace(0.05, 20, 2001)[:, None]
+    source, target, factors = (
+        rng.beta(2, 3, 500),
+        rng.beta(2, 3.3, 700),
+        np.geomspace(0.05, 20, 2001)[:, None],
+    )
     likelihood = np.log(1 - target + target * factors).mean(axis=1) - np.log(
         1 - source.mean() * (1 - factors[:, 0])
     )

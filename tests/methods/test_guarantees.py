@@ -240,7 +240,7 @@ def test_the_rows_needed_are_about_enough(method):
         *((rule, {}) for rule in ("fpr", "precision", "sets", "intervals", "multilabel")),
         *((rule, {"selection": "split"}) for rule in ("precision", "intervals")),
         *((rule, {"drift": 1.5}) for rule in ("fpr", "intervals", "multilabel")),
-        ("fpr", {"method": "ltt-iw", "drift": 1.5}),
+        ("fpr", {"method": "ltt-iw", "drift": 1.5, "thresholds": np.linspace(0, 1, 99)}),
         ("intervals", {"method": "ltt-iw"}),
         ("intervals", {"method": "ltt-iw", "control_variate": True}),
         ("intervals", {"method": "ltt", "selection": "holm"}),

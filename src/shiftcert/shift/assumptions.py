@@ -8,7 +8,7 @@ import numpy as np
 from shiftcert._arrays import Floats
 from shiftcert.records import Drift
 from shiftcert.rules import Losses
-from shiftcert.shift.drift import beside_class_shares, drifted
+from shiftcert.shift.drift import drifted, under_class_shares
 from shiftcert.shift.margins import WithLabelMargin
 from shiftcert.shift.recalibration import Guesses
 from shiftcert.weights import Weights
@@ -46,7 +46,7 @@ class Shift:
         if self.drift is not None and guesses is not None:
             factors = [(self.drift.factor, 1.0)]
             if self.guarded and (change := guesses.class_shares):
-                factors.append((beside_class_shares(self.drift.factor, change), change))
+                factors.append(under_class_shares(self.drift.factor, change, guesses.stderr))
             sides = list(zip(plain, guesses.chances, strict=True))
             found = [
                 tuple(drifted(losses, *each, chances, guesses.event_share) for losses, chances in sides)

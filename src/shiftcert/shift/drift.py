@@ -16,7 +16,7 @@ from shiftcert._arrays import Floats, Ints, Rows
 from shiftcert.rules import Block, Losses
 from shiftcert.rules.groups import DerivedLosses
 
-SAMPLED = 8.0
+SAMPLED, STANDARD_ERRORS = 8.0, 1.645
 
 
 def tilted(chance: Block, factor: Block) -> tuple[Floats, Floats]:
@@ -120,11 +120,13 @@ def default_factor(class_conditional: bool) -> float:
     return 1.4 if class_conditional else 1.8
 
 
-def beside_class_shares(factor: float, change: float) -> float:
-    """The part of the margin that applies on top of a change in the classes' odds.
+def under_class_shares(factor: float, change: float, stderr: float) -> tuple[float, float]:
+    """The factor for each row and the common one, if the shift is a `change` in the classes' odds.
 
     A change within the margin is one more account of the same drift. One as large as `SAMPLED` comes from
-    how the source was sampled, and the drift is then still to come.
+    how the source was sampled. The drift is then still to come, and so is the change's own error.
     """
-    beyond = (abs(np.log(change)) - np.log(factor)) / max(np.log(SAMPLED / factor), 1e-9)
-    return float(factor ** np.clip(beyond, 0, 1))
+    beyond = float(
+        np.clip((abs(np.log(change)) - np.log(factor)) / max(np.log(SAMPLED / factor), 1e-9), 0, 1)
+    )
+    return factor**beyond, change * float(np.exp(np.sign(np.log(change)) * beyond * STANDARD_ERRORS * stderr))

@@ -13,6 +13,7 @@ from shiftcert.weights.logistic import expit, fit_logistic, logit
 
 KNOTS = 33
 FITTED_ROWS = 100_000
+LARGEST_STDERR = 0.25
 LARGEST_CHANGE = 100.0
 """No change in the odds of the classes' shares is taken to be larger."""
 
@@ -26,6 +27,8 @@ class Guesses:
     event_share: float = 1.0
     class_shares: float | None = None
     """The factor on the classes' odds that would explain the target's scores."""
+    stderr: float = 0.0
+    """Of that factor's logarithm."""
 
 
 def guess(plain: tuple[Losses, ...], rows: Ints, sampling: Floats) -> Guesses:
@@ -40,8 +43,13 @@ def guess(plain: tuple[Losses, ...], rows: Ints, sampling: Floats) -> Guesses:
     chances = tuple(chance(each.two_classes()[0]) for each in plain)
     if len(plain) == 1 or positive[rows].all() or not positive[rows].any():
         return Guesses(chances)
-    change = class_share_change(chances[0], sampling, chances[1][:: 1 + len(chances[1]) // FITTED_ROWS])
-    return Guesses(chances, class_shares=change)
+    served = chances[1][:: 1 + len(chances[1]) // FITTED_ROWS]
+    change = class_share_change(chances[0], sampling, served)
+    # The Fisher information about θ in one row is the variance of its tilted chance.
+    information = float(np.var(tilted(served, change)[0])) / (
+        1 / len(served) + float(sampling @ sampling) / len(sampling) ** 2
+    )
+    return Guesses(chances, class_shares=change, stderr=min(max(information, 1e-9) ** -0.5, LARGEST_STDERR))
 
 
 def recalibrate(

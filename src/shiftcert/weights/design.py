@@ -17,6 +17,7 @@ RESOLUTION = 128
 """Trees see a number in this many bins, so that no exact value gives a row away."""
 EDGE_ROWS = 20_000
 """The bins' edges are quantiles of about this many rows."""
+PRECISION_ROWS = 2000
 FEWEST_RECURRING = 20
 """Trees can tell fewer values apart without help."""
 ONE_HOT_LEVELS = 40
@@ -84,6 +85,20 @@ def _scattered(n: int) -> Ints:
     return np.sort((np.arange(EDGE_ROWS) * 0.6180339887498949 % 1 * n).astype(np.intp))
 
 
+def _at_one_precision(values: Floats, n_source: int) -> Floats:
+    """If one table is rounded far more coarsely than the other, both are seen at its precision."""
+    samples = [part[:: 1 + len(part) // PRECISION_ROWS] for part in np.split(values, [n_source])]
+    (coarse, rows), (fine, _) = sorted(
+        ((np.unique(each[np.isfinite(each)]), len(each)) for each in samples), key=lambda pair: len(pair[0])
+    )
+    if not 5 <= len(coarse) <= min(len(fine), rows) / 3:
+        return values
+    gaps = np.diff(coarse)
+    steps = np.maximum(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), np.median(gaps))
+    nearest = locate(coarse[:-1] + gaps / 2, np.nan_to_num(values))
+    return np.where(np.abs(values - coarse[nearest]) <= 0.51 * steps[nearest], coarse[nearest], values)
+
+
 def _recurring(values: Floats, distinct: Floats, counts: Ints) -> Ints | None:
     common = distinct[counts >= 3]
     if len(common) < FEWEST_RECURRING or counts[counts >= 3].sum() < 0.2 * counts.sum():
@@ -106,8 +121,10 @@ class Design:
         columns = []
         for name in names:
             part = shared_features(source, target, [name])
-            build = Column.of_numbers if part.levels[0] is None else Column.of_categories
-            columns.append(build(name, part.values[:, 0]))
+            if part.levels[0] is None:
+                columns.append(Column.of_numbers(name, _at_one_precision(part.values[:, 0], len(source))))
+            else:
+                columns.append(Column.of_categories(name, part.values[:, 0]))
         varying = sorted(
             (c for c in columns if np.count_nonzero(c.counts) > 1), key=lambda c: c.codes[:500].tolist()
         )

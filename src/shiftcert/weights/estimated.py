@@ -98,8 +98,9 @@ def uncovered_rows(pair: Pair) -> tuple[Bools, Floats]:
     if uncovered.all() or not design.columns:
         return uncovered, np.zeros(design.n_rows)
     scores, rest = domain_scores(pair, ~uncovered), np.flatnonzero(~uncovered)
-    shares, limit = pair.sampling / n, weight_limit(n)
-    least = least_gap(shares, pair.clusters.codes[:n] if pair.clusters else None, limit)
+    odds = calibrated_odds(scores[:n], scores[n:][rest], pair.sampling)[1]
+    shares, limit = pair.sampling / n, weight_limit(n, odds * n / len(uncovered))
+    least = least_gap(shares, pair.clusters.codes[:n] if pair.clusters else None, weight_limit(n))
     uncovered[rest] = beyond_limit(scores[:n], scores[n:][rest], shares, 1 / len(uncovered), limit, least)
     return uncovered, scores
 

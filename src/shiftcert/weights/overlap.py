@@ -13,15 +13,22 @@ STANDARD_ERRORS = 3.0
 """Unseen categories must exceed their Good–Turing share by this much."""
 FALSE_ALARM = 0.001
 """The chance that true known weights are overruled."""
+BULK, TRUSTED = 0.75, 5.0
+"""The full limit applies once this quantile of the target's weights is so large."""
 COARSE_BINS = 32
 NAMED_COLUMNS = 3
 
 
-def weight_limit(n_source: float) -> float:
-    """The largest weight B that a source row may carry. As B = √n / 2, one row moves a mean by at most the
-    standard error of n fair coins, and B grows without bound, so any true overlap is found in the end.
+def weight_limit(n_source: int, target_weights: Floats | None = None) -> float:
+    """The largest weight B that a source row may carry. It grows as √n, so that overlap is found in the end.
+
+    At √n / 2, one row moves a mean by the standard error of n fair coins. A weight far above those of most
+    target rows gets less trust: it is what a hole looks like through a classifier that blurs its edge.
     """
-    return max(float(np.sqrt(n_source)) / 2, 10.0)
+    most = max(float(np.sqrt(n_source)) / 2, 10.0)
+    if target_weights is None or len(target_weights) == 0:
+        return most
+    return most * float(np.clip(np.quantile(target_weights, BULK) / TRUSTED, 1 / TRUSTED, 1))
 
 
 def least_gap(shares: Floats, clusters: Ints | None, limit: float) -> float:
