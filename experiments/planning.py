@@ -1,6 +1,6 @@
 """Hold the predictions of `shiftcert.plan` against what happens when the labels are really added.
 
-    python experiments/planning.py [--draws 50] [--aims 0.05 1.4] [--n-jobs -1]
+    python experiments/planning.py [--draws 50] [--aims 0.4 1.1] [--n-jobs -1]
 
 Each draw makes plans from a first sample, for aims that were chosen without seeing it. It then adds rows from
 the same population, keeps the target, and certifies again.
@@ -29,14 +29,14 @@ CURVES = FRAUD.true_risk(GRID, "fpr"), FRAUD.true_risk(GRID, "recall")
 
 @dataclass(frozen=True)
 class Study:
-    draw: Callable  # (source rows, seed) → source, target
+    draw: Callable  # (source rows, seed) → source, labelled target
     aims: Callable  # two true risks, as shares of the level → {argument of plan: value}
     options: dict
     repeats: int = 1  # Cheap studies get this many times the draws.
 
 
 def fraud_rows(n, seed):
-    return FRAUD.draw(n, TARGET_ROWS, seed, weights=True)
+    return FRAUD.draw(n, TARGET_ROWS, seed, weights=True, labels=True)
 
 
 def fraud_aims(shares):
@@ -50,7 +50,8 @@ def regression_rows(n, seed):
     rng = np.random.default_rng(seed)
     x, shifted = rng.normal(size=n), rng.normal(1, 1, TARGET_ROWS)
     label = x + np.exp(0.3 * x) * rng.normal(size=n)
-    return {"x": x, "score": x, "label": label}, {"x": shifted, "score": shifted}
+    hidden = shifted + np.exp(0.3 * shifted) * rng.normal(size=TARGET_ROWS)
+    return {"x": x, "score": x, "label": label}, {"x": shifted, "score": shifted, "label": hidden}
 
 
 def regression_aims(shares):
@@ -80,6 +81,7 @@ def one_draw(name, seed, band):
     """Rows of (study, aim, whether the plan chose the number of labels, predicted, reached)."""
     study, n = STUDIES[name], FIRST_SIZES[seed % len(FIRST_SIZES)]
     pool, target = study.draw(n * (1 + MOST_GROWTH), seed)
+    labels = target.pop("label")
     added, found = [int(n * factor) for factor in GROWTH], []
 
     def first(rows):
@@ -95,6 +97,13 @@ def one_draw(name, seed, band):
             found.append((name, aim, False, chance, reached(certify(more), aim, value)))
         if plan.rows_to_add and plan.rows_to_add <= MOST_GROWTH * n:
             found.append((name, aim, True, plan.probability, reached(certify(plan.rows_to_add), aim, value)))
+        if plan.audit_budget:
+            only = {"thresholds": [value]} if aim == "threshold" else {}
+            audit = shiftcert.audit(
+                first(n), target, at_most=study.options["at_most"], budget=plan.audit_budget, **only
+            )
+            outcome = reached(audit.certify(labels[audit.rows]), aim, value)
+            found.append((name, f"{aim}, by audit", True, plan.audit_probabilities[-1], outcome))
     return found
 
 
@@ -109,7 +118,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--draws", type=int, default=50, help="for the slowest study")
     parser.add_argument(
-        "--aims", type=float, nargs=2, default=(0.05, 1.4), help="true risk ÷ level: low, high"
+        "--aims", type=float, nargs=2, default=(0.4, 1.1), help="true risk ÷ level: low, high"
     )
     parser.add_argument("--n-jobs", type=int, default=1)
     arguments = parser.parse_args()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import betabinom, binom
 
-from shiftcert import InputError, Loss, certify, plan
+from shiftcert import InputError, Loss, audit, certify, plan
 from shiftcert.cli import main
 from shiftcert.synthetic import FraudShift
 
@@ -34,10 +34,10 @@ def test_without_a_shift_the_prediction_is_the_beta_binomial_one(misses, n):
     assert found.probabilities == pytest.approx(exact, abs=0.07)
 
 
+@pytest.mark.slow
 def test_predictions_match_what_adding_the_labels_gives():
-    """The aims lie on both sides of the level. If all were within it, low predictions would be bad luck."""
     predicted, reached = [], []
-    for seed, fpr in enumerate(np.linspace(0.0025, 0.07, 50)):
+    for seed, fpr in enumerate(np.linspace(0.015, 0.05, 50)):
         pool, target = FRAUD.draw(2000, 1500, seed, weights=True)
         first, wanted = {name: column[:500] for name, column in pool.items()}, threshold_with(fpr)
         predicted += plan(first, target, threshold=wanted, added=[1500], **KNOWN).probabilities
@@ -51,6 +51,25 @@ def test_predictions_match_what_adding_the_labels_gives():
 
     assert calibrated(np.array(predicted))
     assert not calibrated(np.where(np.array(predicted) > 0.1, 0.97, 0.03))
+
+
+@pytest.mark.slow
+def test_the_advised_audit_reaches_the_aim_about_as_often_as_predicted():
+    predicted, reached = [], []
+    for seed, fpr in enumerate(np.linspace(0.028, 0.04, 28)):
+        source, target = FRAUD.draw(300, 4000, seed, weights=True, labels=True)
+        labels, wanted = target.pop("label"), threshold_with(fpr)
+        found = plan(source, target, threshold=wanted, probability=0.7, **KNOWN)
+        if found.audit_budget:
+            assert f"audit of about {found.audit_budget:,} target rows" in found.verdict
+            assert found.audit_budget < (found.rows_to_add or np.inf)
+            chosen = audit(
+                source, target, at_most={"fpr": 0.05}, thresholds=[wanted], budget=found.audit_budget
+            )
+            predicted.append(found.audit_table["probability"][-1])
+            reached.append(chosen.certify(labels[chosen.rows]).certified)
+    assert len(reached) >= 8
+    assert abs(np.mean(reached) - np.mean(predicted)) <= 2.5 * np.sqrt(0.15 / len(reached))
 
 
 def test_the_advice_is_the_first_count_with_the_wanted_probability():

@@ -155,7 +155,7 @@ def test_labels_in_hand_gain_from_the_unlabelled_rows(flags, hide):
     ("goal", "budget", "kind", "words"),
     [
         ({"at_least": {"recall": 0.99}}, 30, "too-few-labels", "would do"),
-        ({"at_most": {"fpr": 0.05}, "thresholds": [0.3]}, 300, "risk-too-high", "reaches about 0.5"),
+        ({"at_most": {"fpr": 0.05}, "thresholds": [0.2, 0.3]}, 300, "risk-too-high", "reaches about 0.5"),
         ({"at_most": {"fpr": 0.02}, "at_least": {"recall": 0.95}}, 300, "conflict", "conflict"),
     ],
 )

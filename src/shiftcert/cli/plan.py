@@ -25,7 +25,7 @@ def command(
     options: CertifyOptions = DEFAULTS,
     json: Annotated[bool, OUTPUT] = False,
 ) -> int:
-    """Estimate how many more labels would reach a threshold or a recall.
+    """Estimate how many more source labels, or audited target labels, would reach a threshold or a recall.
 
     Example: shiftcert plan source.csv target.csv --at-most fpr=0.05 --recall 0.3
 
@@ -63,5 +63,13 @@ def command(
     else:
         pairs = zip(found.added, found.probabilities, strict=True)
         lines = [(f"{more:,}", f"{found.rows + more:,}", f"{chance:.0%}") for more, chance in pairs]
-        show(text(found.verdict, "bold"), table(("More labels", "In all", "Probability"), lines))
-    return NOT_CERTIFIED if found.obstacle else OK
+        audits = [
+            (f"{n:,}", f"{chance:.0%}")
+            for n, chance in zip(found.budgets, found.audit_probabilities, strict=True)
+        ]
+        show(
+            text(found.verdict, "bold"),
+            table(("More source labels", "In all", "Probability"), lines),
+            *([table(("Audited target labels", "Probability"), audits)] if audits else []),
+        )
+    return NOT_CERTIFIED if found.obstacle and not found.audit_budget else OK

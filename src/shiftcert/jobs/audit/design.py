@@ -40,13 +40,20 @@ class Planner:
     """In all rounds so far, and this one."""
     largest_block: int
     sequential: bool
+    only: Ints | None = None
+    """The candidates to plan for, if not all."""
 
     def _losses(self, side: Side, goal: Goal) -> Losses:
         return self.job.losses(side, goal, self.grid)
 
     @cached_property
     def at(self) -> Ints:
-        return spaced(len(self.grid), allocation.ANCHORS)
+        return spaced(len(self.grid), allocation.ANCHORS) if self.only is None else self.only
+
+    @cached_property
+    def anchors(self) -> Ints:
+        """The candidates at which ceilings are tuned."""
+        return spaced(len(self.grid), CEILING_ANCHORS) if self.only is None else self.only
 
     @cached_property
     def outlooks(self) -> dict[Goal, Outlook]:
@@ -99,7 +106,7 @@ class Planner:
                 sizes[side.groups.member(str(goal.key))[rows]] = found.sizes.max()
         return size_levels(sizes / found.floor)
 
-    def _tunings(self, sizes: Floats, size: int, anchors: Ints) -> list[Tuning]:
+    def _tunings(self, sizes: Floats, size: int) -> list[Tuning]:
         trial = trial_blocks(len(self.rows), size, self.job.settings.seed)
         return [
             tune(
@@ -107,21 +114,28 @@ class Planner:
                 forecast,
                 self.rows[trial],
                 sizes[trial],
-                anchors,
+                self.anchors,
                 self.scope(size),
             )
             for goal, forecast in zip(self.job.goals, self.forecasts, strict=True)
         ]
 
-    def _is_better(self, blocks: list[Tuning], plain: list[Tuning], anchors: Ints) -> bool:
+    def _is_better(self, blocks: list[Tuning], plain: list[Tuning]) -> bool:
         ratios = {
-            goal: np.interp(self.at, anchors, np.log(one.margins / other.margins))
+            goal: np.interp(self.at, self.anchors, np.log(one.margins / other.margins))
             for goal, one, other in zip(self.job.goals, blocks, plain, strict=True)
         }
         gain = sum(
             share @ ratios[goal] for goal, share in zip(self.outlooks, self.allocation.chosen, strict=True)
         )
         return bool(gain / len(self.families) < np.log(CLEAR_GAIN))
+
+    def tuned(self, *, uniform: bool = False) -> tuple[int, list[Tuning]]:
+        """The size of a block, and each goal's ceilings. Blocks of one row are a plain uniform sample."""
+        sizes = np.ones(len(self.rows)) if uniform else sizes_of(self.levels(self.side, self.rows))
+        size = self._block_size(sizes)
+        blocks, plain = self._tunings(sizes, size), self._tunings(sizes, 1)
+        return (size, blocks) if self._is_better(blocks, plain) else (1, plain)
 
     def design(self, heads: Ints, others: Ints, number: int, *, uniform: bool = False) -> RoundDesign:
         """A block for each of `heads`, filled up from `others`. Both are target rows in random order.
@@ -130,11 +144,7 @@ class Planner:
         its block, so that it is as if it had been drawn there.
         """
         assert self.job.target is not None
-        sizes = np.ones(len(self.rows)) if uniform else sizes_of(self.levels(self.side, self.rows))
-        size, anchors = self._block_size(sizes), spaced(len(self.grid), CEILING_ANCHORS)
-        tunings, plain = self._tunings(sizes, size, anchors), self._tunings(sizes, 1, anchors)
-        if not self._is_better(tunings, plain, anchors):
-            size, tunings = 1, plain
+        size, tunings = self.tuned(uniform=uniform)
         rows = np.column_stack([heads, others[: len(heads) * (size - 1)].reshape(len(heads), -1)])
         levels = (
             np.zeros(rows.size, np.intp)
@@ -147,7 +157,7 @@ class Planner:
             rows[:, 0], rows[np.arange(len(rows)), blocks.drawn] = blocks.asked, heads
         goals = tuple(map(GoalDesign.of, self.forecasts, tunings))
         return RoundDesign(
-            pack(rows), pack(levels), tuple(blocks.drawn.tolist()), tuple(anchors.tolist()), goals
+            pack(rows), pack(levels), tuple(blocks.drawn.tolist()), tuple(self.anchors.tolist()), goals
         )
 
 

@@ -185,10 +185,10 @@ def set_pilot_aside(order: Ints, budget: int, has_source: bool) -> tuple[Ints, I
 def _plan(
     job: Job, source: Side | None, pilot: Ints, labels: int, block: int, rounds: int
 ) -> tuple[Planner, tuple[int, ...]]:
-    """Fit the forecasts, and find the grid and its starts. The source stands in for a tiny pilot."""
+    """Fit the forecasts, and find the grid and its starts."""
     settings, target = job.settings, job.target
     assert target is not None
-    rows = np.arange(0) if source is None else _source_rows(source, settings)
+    rows = np.arange(0) if source is None else source_rows(source, settings)
     fixed = job.rule.fixed_grid(settings.thresholds)
     marks = grids.landmarks(source, rows, target, pilot) if fixed is None else np.empty(0)
     grid = grids.coarse_grid(marks) if fixed is None else fixed
@@ -196,8 +196,7 @@ def _plan(
     forecasts, planned = [Forecast()] * len(job.goals), (target, pilot)
     if source is not None:
         forecasts = fit_forecasts(job, source, rows, grid, forecasts, on_target=False)
-        if len(pilot) < FEWEST_PILOT_ROWS // 4:
-            planned = source, rows[:PLANNING_ROWS]
+        planned = planning_rows(source, rows, target, pilot)
     planner = Planner(job, *planned, grid, forecasts, labels * rounds, block, sequential=rounds > 1)
     if fixed is not None:
         return planner, ()
@@ -206,7 +205,12 @@ def _plan(
     return planner, grids.starts(planner)
 
 
-def _source_rows(source: Side, settings: Settings) -> Ints:
+def planning_rows(source: Side, rows: Ints, target: Side, pilot: Ints) -> tuple[Side, Ints]:
+    """The source's rows stand in for a tiny pilot."""
+    return (source, rows[:PLANNING_ROWS]) if len(pilot) < FEWEST_PILOT_ROWS // 4 else (target, pilot)
+
+
+def source_rows(source: Side, settings: Settings) -> Ints:
     """Rows in random order that stand for the source's population."""
     rng, n = stream(settings.seed, "audit source"), len(source.table)
     if (weights := read_sample_weights(source.table, settings.sample_weight)) is None:

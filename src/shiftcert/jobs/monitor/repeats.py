@@ -46,11 +46,14 @@ class Fingerprint:
     """The scores and the labels."""
     file: str | None
     """Tells one unchanged file from another with the same content."""
+    format1: bool = True
+    """Format 1 read some columns otherwise, such as durations, so its digest of all columns may differ."""
 
     def repeats(self, other: "Fingerprint") -> bool:
         """Whether these are surely the same rows. A copy may have gained or lost columns."""
-        if self.whole.names != other.whole.names:
-            return self.tested.distinctive and self.tested.matches(other.tested)
+        same_tested = self.tested.distinctive and self.tested.matches(other.tested)
+        if self.whole.names != other.whole.names or (other.format1 and same_tested):
+            return same_tested
         same_file = self.file is not None and self.file == other.file
         return (self.whole.distinctive or same_file) and self.whole.matches(other.whole)
 
@@ -62,7 +65,7 @@ def own_columns(table: Table) -> list[str]:
 def fingerprint(table: Table, tested: Sequence[str]) -> Fingerprint:
     found = table.path.stat() if table.path and table.path.is_file() else None
     file = f"{found.st_ino}:{found.st_mtime_ns}" if found else None
-    return Fingerprint(content(table, own_columns(table)), content(table, tested), file)
+    return Fingerprint(content(table, own_columns(table)), content(table, tested), file, format1=False)
 
 
 def content(table: Table, names: Sequence[str]) -> Content:

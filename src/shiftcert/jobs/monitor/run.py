@@ -1,10 +1,8 @@
 """One step of monitoring: read a batch → leave out what was seen → settle the bets → save."""
 
-import hashlib
-import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,7 @@ from shiftcert.jobs.monitor import chosen
 from shiftcert.jobs.monitor.claims import claim_losses, settle_sample
 from shiftcert.jobs.monitor.overlap import check_growth, remember
 from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
-from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, locked, read_state
+from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, certificate_digest, locked, read_state
 from shiftcert.rules import Labels
 from shiftcert.settings import Settings
 from shiftcert.stats import sequential
@@ -139,20 +137,6 @@ def _watchable(certificate: Any) -> Certificate:
     return certificate
 
 
-def _digest(certificate: Certificate) -> str:
-    """Of what is claimed and of the rows that it rests on. A new release that certifies the same keeps it."""
-    claims = [(risk.name, risk.group, float(risk.level), risk.at_least) for risk in certificate.risks]
-    rows = [each and each.digest for each in (certificate.provenance.source, certificate.provenance.target)]
-    # Fields that rules gain later have defaults, and an older certificate's digest must not change with them.
-    stated = [
-        value
-        for each in fields(certificate.rule)
-        if (value := getattr(certificate.rule, each.name)) != each.default
-    ]
-    rule = [stated, certificate.threshold, certificate.by, certificate.provenance.positive]
-    return hashlib.sha256(json.dumps([rule, claims, certificate.confidence, rows]).encode()).hexdigest()
-
-
 def _resume(
     certificate: Certificate, state: Monitoring | None, id: str | None, confidence: float | None
 ) -> Monitoring:
@@ -161,8 +145,8 @@ def _resume(
         level = Settings(confidence=certificate.confidence if confidence is None else confidence).confidence
         stakes = tuple(sequential.opening_stakes().tolist())
         risks = tuple(WatchedRisk(risk.name, risk.group, risk.claim, stakes) for risk in certificate.risks)
-        return Monitoring(_digest(certificate), float(level), id, risks)
-    if state.certificate != _digest(certificate):
+        return Monitoring(certificate_digest(certificate), float(level), id, risks)
+    if not state.watches(certificate):
         raise InputError(
             "The state belongs to another certificate. Give that one, or start a new state for this one."
         )

@@ -15,12 +15,13 @@ from shiftcert.methods import Evidence, Problem
 
 FUTURES, BLOCKS = 2000, 1000
 # Three rules of thumb for the methods that fit models. experiments/planning.py checks the result.
-REFIT = 0.15
+REFIT = 0.4
 """The share of the estimate's variance that new folds and new fits draw afresh."""
 CLIP_GROWTH = 0.35
 """The best bound on the source's terms grows about as this power of the number of rows."""
 DOUBTFUL_ROWS = 30
 """An uncovered share worth this many source rows is as likely a thin tail, which fills in, as a true hole."""
+USUAL_AIM, AIM_SPREAD = 0.75, 0.25
 
 
 class Laws:
@@ -55,6 +56,8 @@ class Projection:
 
     laws: Laws
     excess: Floats
+    allowed: Floats
+    """How far E z is below zero when the risk is at its least."""
     deviation: Floats
     """From the estimate of E z to its value under each law."""
     variance: Floats
@@ -88,11 +91,28 @@ class Projection:
         variance = source / factor + self.target_variance
         return excess + step + self.quantile * np.sqrt(variance + step**2) <= 0
 
-    def holds(self, *, covered: bool = False) -> Bools:
-        """Whether the risk is within its level: what endless rows on both sides would show."""
+    def truth(self, *, covered: bool = False) -> Floats:
+        """E z in each future: what endless rows on both sides would show."""
         excess = self.excess - (self.uncovered if covered else self.filling)
         error = np.sqrt(self.target_variance) * self.laws.target_error
-        return excess + self.deviation + np.sum(self.surprise * self.laws.unseen, axis=0) + error < 0
+        return excess + self.deviation + np.sum(self.surprise * self.laws.unseen, axis=0) + error
+
+    def holds(self, *, covered: bool = False) -> Bools:
+        """Whether the risk is within its level."""
+        return self.truth(covered=covered) < 0
+
+    def used(self) -> Floats:
+        """The risk as a share of its level."""
+        return 1 + self.truth() / np.maximum(self.allowed, 1e-12)
+
+
+def plausibility(used: Floats) -> Floats:
+    """The prior on the risk at an aim, as a share of its level: Student's t with 4 degrees of freedom.
+
+    A weighted sample that has missed its few heavy rows is far off, and understates its own noise too. The
+    bootstrap cannot see that. But aims are mostly set a little below the level, so the prior doubts it.
+    """
+    return (1 + ((used - USUAL_AIM) / AIM_SPREAD) ** 2 / 4) ** -2.5
 
 
 def projection(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Projection:
@@ -111,6 +131,7 @@ def projection(problem: Problem, evidence: Evidence, at: Ints, laws: Laws) -> Pr
         laws=laws,
         surprise=(unseen - sample.moments.mean[at]) / (n + 1),
         excess=evidence.excess[at],
+        allowed=(losses.alpha - losses.low) * evidence.mass[at],
         deviation=deviation,
         variance=variance,
         variance_deviation=spread / n - variance,

@@ -1,7 +1,8 @@
 """How many more labels reach a wanted threshold or recall."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -16,8 +17,9 @@ from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.refusal import risk_curve
 from shiftcert.jobs.certify.selection import Finding, examine, examine_all
 from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
+from shiftcert.jobs.plan.audits import BUDGETS, audit_passes
 from shiftcert.jobs.plan.objective import Aim, at_recall, at_threshold, check_aim
-from shiftcert.jobs.plan.power import Laws, Projection, projection
+from shiftcert.jobs.plan.power import FUTURES, Laws, Projection, plausibility, projection
 from shiftcert.settings import Settings
 from shiftcert.weights import Weights
 
@@ -44,6 +46,10 @@ class Plan:
     """The probability with endless labels and the present target rows."""
     added: tuple[int, ...]
     probabilities: tuple[float, ...]
+    audit_budget: int | None = None
+    """The target labels with which an audit has the wanted probability. None if no number is likely to."""
+    budgets: tuple[int, ...] = ()
+    audit_probabilities: tuple[float, ...] = ()
 
     @property
     def rows_needed(self) -> int | None:
@@ -55,6 +61,11 @@ class Plan:
         """A row for each number of added labels. Any dataframe library's constructor takes it."""
         added = np.array(self.added)
         return {"added": added, "rows": self.rows + added, "probability": np.array(self.probabilities)}
+
+    @property
+    def audit_table(self) -> dict[str, NDArray[Any]]:
+        """A row for each budget of an audit, up to the first that is enough."""
+        return {"budget": np.array(self.budgets), "probability": np.array(self.audit_probabilities)}
 
     def __repr__(self) -> str:
         return f"<Plan: {self.verdict}>"
@@ -74,7 +85,8 @@ def plan(
     """Predict how many more source labels `certify` needs to reach a threshold or a recall.
 
     The new rows are taken to come from the source's population and to join the present ones. The target
-    rows stay the same. Give one aim: `threshold` or `recall`.
+    rows stay the same. Give one aim: `threshold` or `recall`. With a target, the plan also says how many
+    target labels an `audit` would need.
 
     Parameters
     ----------
@@ -138,13 +150,24 @@ class Prospect:
     projections: list[Projection]
     now: Bools
     """The aim's candidates that are certified today."""
+    layout: Layout
+
+    @cached_property
+    def prior(self) -> Floats:
+        """Each future's weight, by the highest risk at the easiest candidate that meets the aim."""
+        if not self.layout.shift.weights.corrects_shift:
+            return np.ones(FUTURES)
+        used = np.max([each.used() for each in self.projections], axis=0)
+        return plausibility(np.where(self.aim.met, used, used.max(axis=1, keepdims=True)).min(axis=1))
 
     def chance(self, passes: Callable[[Projection], Bools]) -> float:
         """The share of futures in which some candidate meets the aim and passes for every goal."""
-        good = self.aim.met & np.all([each.useful[self.aim.at] for each in self.findings], axis=0)
-        for each in self.projections:
-            good = good & passes(each)
-        return float(good.any(axis=-1).mean())
+        return self.share(np.all(np.broadcast_arrays(*map(passes, self.projections)), axis=0))
+
+    def share(self, passed: Bools) -> float:
+        good = passed & self.aim.met & np.all([each.useful[self.aim.at] for each in self.findings], axis=0)
+        good = np.broadcast_to(good, (FUTURES, len(self.aim.at)))
+        return float(np.average(good.any(axis=-1), weights=self.prior))
 
     def after(self, factor: float) -> float:
         return self.chance(lambda each: self.now if factor == 1 else each.passes(factor))
@@ -168,7 +191,7 @@ def _prospect(layout: Layout, threshold: Any, recall: float | None) -> Prospect:
         aim = at_threshold(job, layout.grid, threshold)
         findings = [examine(layout, each.goals, each.procedure.delta) for each in findings]
     pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]
-    return Prospect(aim, findings, [projection(*pair, aim.at, laws) for pair in pairs], now)
+    return Prospect(aim, findings, [projection(*pair, aim.at, laws) for pair in pairs], now, layout)
 
 
 def _plan(prospect: Prospect, weights: Weights, aim: str, wanted: float, added: Sequence[int] | None) -> Plan:
@@ -182,8 +205,8 @@ def _plan(prospect: Prospect, weights: Weights, aim: str, wanted: float, added: 
     if more is None:
         obstacle, why = _obstacle(prospect, weights, wanted)
         verdict = (
-            f"No number of labels is likely enough to reach {aim}: with endless labels the probability is "
-            f"{ceiling:.0%}. {why}"
+            f"No number of labels from the source is likely enough to reach {aim}: with endless labels the "
+            f"probability is {ceiling:.0%}. {why}"
         )
     elif more == 0:
         sure = "" if prospect.aim.met.ndim == 0 else f", with probability {chance(0):.0%}"
@@ -193,7 +216,26 @@ def _plan(prospect: Prospect, weights: Weights, aim: str, wanted: float, added: 
             f"About {more:,} more labels, {n + more:,} in all, reach {aim} with probability {wanted:.0%}."
         )
     shown = sorted({0, more or 0, *_rounded(n * np.array(SHOWN))}) if added is None else list(map(int, added))
-    return Plan(verdict, n, more, obstacle, wanted, ceiling, tuple(shown), tuple(map(chance, shown)))
+    found = Plan(verdict, n, more, obstacle, wanted, ceiling, tuple(shown), tuple(map(chance, shown)))
+    return found if more == 0 else _with_audits(found, prospect)
+
+
+def _with_audits(plan: Plan, prospect: Prospect) -> Plan:
+    """The other way to spend labels. The search stops at the first budget that is enough."""
+    layout, laws = prospect.layout, prospect.projections[0].laws
+    if layout.job.target is None or not layout.shift.weights.corrects_shift:
+        return plan
+    passes, chances = audit_passes(layout, prospect.findings, prospect.aim.at, laws), {}
+    for budget in (each for each in BUDGETS if each <= len(layout.job.target.table)):
+        chances[budget] = prospect.share(passes(budget))
+        if chances[budget] >= plan.probability:
+            advice = (
+                f" An audit of about {budget:,} target rows would reach it with probability "
+                f"{plan.probability:.0%} unless the labels have drifted, and assumes nothing about the shift."
+            )
+            plan = replace(plan, audit_budget=budget, verdict=plan.verdict + advice)
+            break
+    return replace(plan, budgets=tuple(chances), audit_probabilities=tuple(chances.values()))
 
 
 def _rounded(counts: Floats) -> list[int]:
