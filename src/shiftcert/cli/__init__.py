@@ -23,6 +23,7 @@ COMMANDS = {
     "demo": "See on synthetic fraud data what ignoring a shift costs, and what an audit catches.",
     "certify": "Find a threshold with a guarantee on the target, or say why there is none.",
     "audit": "Choose a few target rows to label, and certify with no assumption about the shift.",
+    "report": "Write a saved certificate's report, with any backtest, audit or monitoring.",
     "apply": "Add a certificate's decisions to a file of rows.",
     "backtest": "Repeat a certification on labelled data, and count how often it fails.",
     "plan": "Estimate how many more labels would reach a goal.",

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 
 from shiftcert.cli.console import facts, percent, table, text
 from shiftcert.cli.flags import in_shell_terms
+from shiftcert.report import words
 
 if TYPE_CHECKING:
     from shiftcert.certificate import Certificate, Rows
@@ -26,13 +27,27 @@ def summary(cert: Certificate) -> Iterator[RenderableType]:
     for warning in cert.warnings:
         yield text(f"Warning. {in_shell_terms(warning)}", "bold yellow")
     if cert.reason is None:
-        yield text(f"Certified. {cert.verdict}", "bold" if cert.warnings else "bold green")
+        yield text(f"{words.status(cert)}. {cert.verdict}", "bold" if cert.warnings else "bold green")
         yield facts(_thresholds(cert))
     else:
-        yield text(f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red")
-    yield _risks(cert)
+        yield text(
+            f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red" if cert.risks else "bold"
+        )
+    if cert.risks:
+        yield _risks(cert)
+    if cert.metrics and (cert.certified or cert.one_candidate):
+        header, *rows = words.metric_rows(cert, percent)
+        yield table(header, rows)
+        yield text(words.about_intervals(cert), "dim")
+    if cert.drift and cert.drift.sensitivity:
+        header, *rows = words.drift_rows(cert, _price_figure)
+        yield table(header, rows)
+    parts = (_price, _ignoring_the_shift, _positives, _features, _rows, _guarantee)
     yield facts(
-        [*_price(cert), *_ignoring_the_shift(cert), *_features(cert), *_rows(cert), *_guarantee(cert)]
+        [
+            *((name, value) for name, value in words.details(cert) if value),
+            *(fact for part in parts for fact in part(cert)),
+        ]
     )
 
 
@@ -50,10 +65,10 @@ def _figure(cert: Certificate, value: float | None) -> str:
 
 def _risks(cert: Certificate) -> RenderableType:
     header = (
-        f"On the {cert.population}" if cert.certified else "At the closest candidate",
+        f"On the {cert.population}" if cert.certified or cert.one_candidate else "At the closest candidate",
         "Goal",
-        "Estimate",
-        f"With {100 * cert.confidence:g}% confidence",
+        "Estimate, without drift" if words.has_drift(cert) else "Estimate",
+        f"With {100 * cert.confidence:g}% confidence{' and drift' * words.has_drift(cert)}",
     )
     rows = []
     for risk in cert.risks:
@@ -71,11 +86,17 @@ def _price(cert: Certificate) -> Iterator[Fact]:
     if at is None or not cert.rule.numeric:
         return
     known = [(price.name, value) for price in cert.prices if (value := price.values[at]) is not None]
-    parts = [
-        f"{name} {f'{value:.4g}' if name.startswith('mean') else percent(value)}" for name, value in known
-    ]
-    if parts:
+    if parts := [f"{name} {_price_figure(name, value)}" for name, value in known]:
         yield "Price", f"{', '.join(parts).capitalize()}."
+
+
+def _price_figure(name: str, value: float | None) -> str:
+    return f"{value:.4g}" if value is not None and name.startswith("mean") else percent(value)
+
+
+def _positives(cert: Certificate) -> Iterator[Fact]:
+    if shares := words.positive_shares(cert):
+        yield "Positives", tuple(f"{name}: {percent(value)}" for name, value in shares)
 
 
 def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
@@ -83,6 +104,8 @@ def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
         yield "Audit", cert.audit.description
     elif cert.shift is None:
         yield "Shift", "None was corrected, so this says nothing about another population."
+    elif cert.one_candidate:
+        return
     elif (at := cert.shift.naive) is not None:
         risks = [risk for risk in cert.risks if risk.group is None and risk.estimates[at] is not None]
         figures = " and ".join(f"{risk.title} about {_figure(cert, risk.estimates[at])}" for risk in risks)

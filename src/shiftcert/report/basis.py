@@ -1,11 +1,10 @@
 """The page's sections about what the result rests on: the shift, the assumptions, and the inputs."""
 
-import math
 from functools import partial
 from typing import Any
 
-from shiftcert.records import Balance, Result, RiskResult, Rows
-from shiftcert.report import plots, reading, words
+from shiftcert.records import Balance, Result, Rows
+from shiftcert.report import plots, words
 from shiftcert.report.markup import Html, facts, figure, join, note, section, table, tag
 from shiftcert.report.style import SIZE, rows_size
 from shiftcert.report.svg import inline_svg
@@ -98,63 +97,6 @@ def overlap(cert: Result) -> Html | None:
     return section("Overlap", tag("p", text))
 
 
-def margins(cert: Result) -> Html | None:
-    if not cert.certified or cert.audit is not None:
-        return None
-    weighted, constraints = cert.shift is not None, reading.constraints(cert)
-    header = ["Survives, in every group" if cert.by else "Survives", *["Weights, Γ"] * weighted, "Labels, ε"]
-    meanings = [
-        join(tag("b", "Γ"), " is about the largest factor by which every weight may be off. 1 is no room.")
-        if weighted
-        else None,
-        join(
-            tag("b", "ε"),
-            " is about the largest change in P(y | x), the chances of a row’s label, in total variation. "
-            "0.01 is one percentage point, and 0 is no room.",
-        ),
-    ]
-    text = [
-        tag("ul", (tag("li", each) for each in meanings if each)),
-        table(header, (_margin_row(risks, weighted) for risks in constraints)),
-        tag("p", _margin_advice(cert)),
-    ]
-    return section("How wrong may the assumptions be?", text)
-
-
-def _margin_row(risks: list[RiskResult], weighted: bool) -> list[str]:
-    factor = min((each.weight_margin for each in risks if each.weight_margin is not None), default=None)
-    change = min((each.label_margin for each in risks if each.label_margin is not None), default=None)
-    return [words.constraint(risks[0]), *[_floor(factor, 4)] * weighted, _floor(change, 2)]
-
-
-def _floor(value: float | None, digits: int) -> str:
-    """Rounded down, so that no margin is overstated."""
-    if not value or math.isinf(value):
-        return number(value)
-    places = digits - 1 - math.floor(math.log10(value))
-    return f"{math.floor(round(value * 10**places, 9)) / 10**places:.{max(places, 0)}f}"
-
-
-def _margin_advice(cert: Result) -> Html:
-    worst = "Each figure takes the error in its worst direction, with the other assumption as stated. "
-    if words.has_margin(cert):
-        settings = dict(cert.provenance.settings)
-        asked = [f"{name}={settings[name]:g}" for name in words.MARGINS if name in settings]
-        return join(worst, "The guarantee itself allows for ", tag("code", ", ".join(asked)), ".")
-    edge = (
-        f"The most useful {words.noun(cert)} sits at the edge of what the data can show, so these are small "
-        "unless a margin is demanded. "
-    )
-    return join(
-        worst,
-        edge * (len(cert.candidates) > 1),
-        "To make room part of the guarantee, certify again with ",
-        [tag("code", "weight_margin=1.2"), " or "] if cert.shift else None,
-        tag("code", "label_margin=0.01"),
-        f", say. That asks for a safer {words.noun(cert)}, at a higher price.",
-    )
-
-
 def assumptions(cert: Result) -> Html:
     kind = (
         "It is finite-sample: it holds at any number of rows"
@@ -168,6 +110,8 @@ def assumptions(cert: Result) -> Html:
     start = (
         meaning if cert.certified else f"A certificate would have been {cert.guarantee}, and assumed these."
     )
+    if not cert.risks:
+        start = "The estimates and intervals rest on these."
     return section(
         "Assumptions", [tag("p", start), tag("ul", (tag("li", each) for each in cert.assumptions))]
     )

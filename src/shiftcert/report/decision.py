@@ -13,8 +13,9 @@ from shiftcert.report.words import number
 LISTED_GROUPS = 12
 
 
-def risk(cert: Result) -> Html:
-    risks = reading.binding(cert)
+def risk(cert: Result) -> Html | None:
+    if not (risks := reading.binding(cert)):
+        return None
     curves = [
         figure(inline_svg(partial(plots.plot_risk, cert, risk=each), f"Estimate and bound of {each.claim}"))
         for each in risks
@@ -31,30 +32,36 @@ def _where(cert: Result, risk: RiskResult) -> str:
     if not cert.shares_threshold:
         return f"Each group of {cert.by} is tested for a {noun} of its own.{groups}"
     if count == 1:
-        return f"One {noun} was tested: {words.candidate(cert.candidates[0])}.{groups}"
+        return f"One {noun} was tested: {words.candidate(cert, 0)}.{groups}"
     if cert.certified:
         chosen = "The most useful of them" if sum(risk.passed) > 1 else "It"
         return (
             f"Of {count:,} candidates, {sum(risk.passed):,} passed. "
-            f"{chosen} is {words.candidate(cert.threshold)}.{groups}"
+            f"{chosen} is {words.candidate(cert, at or 0)}.{groups}"
         )
-    closest = "" if at is None else f" The closest was {words.candidate(cert.candidates[at])}."
+    closest = "" if at is None else f" The closest was {words.candidate(cert, at)}."
     return f"None of {count:,} candidates passed.{closest}{groups}"
 
 
 def _risk_notes(cert: Result) -> Iterator[str]:
-    yield ("Only the level is guaranteed. " if cert.certified else "None of these figures is guaranteed. ")
-    yield (
-        "The plotted bound is pointwise, by normal approximation, and widened to meet the test’s own bound. "
-        f"It does not hold for all {words.noun(cert)}s at once, so one can look good and still not pass. "
-    )
+    yield "Only the level is guaranteed. " if cert.certified else "None of these figures is guaranteed. "
+    if cert.drift and words.has_drift(cert):
+        yield f"The estimate assumes no drift, and the bound allows for a factor of {cert.drift.factor:g}. "
+    if len(cert.candidates) > 1:
+        yield "The table’s bound also allows for the choice among candidates"
+        yield ", so it is often the level itself. " if cert.certified else ". "
+        yield (
+            f"The plotted bound does not: it is for one {words.noun(cert)} at a time, by normal "
+            "approximation, so it cannot justify another. "
+        )
     yield _charges(cert)
 
 
 def _charges(cert: Result) -> str:
     charges = ["the margins demanded"] * words.has_margin(cert)
     charges += ["the uncovered part of the target"] * (cert.uncovered_share > 0)
-    return f"Estimates include the worst case for {' and for '.join(charges)}." if charges else ""
+    figures = "Estimates and bounds" if any(each.worst_case for each in cert.risks) else "Bounds"
+    return f"{figures} include the worst case for {' and for '.join(charges)}." if charges else ""
 
 
 def groups(cert: Result) -> Html | None:
@@ -95,7 +102,7 @@ def _has_many(cert: Result) -> bool:
 
 
 def ignoring_shift(cert: Result) -> Html | None:
-    if cert.shift is None or not cert.shares_threshold:
+    if cert.shift is None or not cert.shares_threshold or not cert.risks or cert.one_candidate:
         return None
     title, at = "If the shift were ignored", reading.naive(cert)
     if at is None:
@@ -104,7 +111,7 @@ def ignoring_shift(cert: Result) -> Html | None:
             title, tag("p", f"Taking the source for the target would have certified nothing{also}.")
         )
     same = ": the same as with it corrected" if cert.chosen == ((None, at),) else ""
-    chosen = tag("b", words.candidate(cert.candidates[at]))
+    chosen = tag("b", words.candidate(cert, at))
     start = join(
         f"Taking the source for the target would have given the {words.noun(cert)} ", chosen, f"{same}."
     )
@@ -120,7 +127,9 @@ def _naive_outcome(risk: RiskResult, value: float) -> Html:
     return join(start, shown, f", {side} the level of {risk.level:g}.")
 
 
-def price(cert: Result) -> Html:
+def price(cert: Result) -> Html | None:
+    if (cert.metrics and cert.one_candidate) or not cert.risks:
+        return None
     if not cert.rule.numeric and cert.prices[0].values == tuple(range(len(cert.candidates), 0, -1)):
         return section("The price", tag("p", "Of the candidates that pass, the last one listed wins."))
     places = {
@@ -128,7 +137,7 @@ def price(cert: Result) -> Html:
         "Ignoring the shift": reading.naive(cert),
     }
     known = {name: at for name, at in places.items() if at is not None and cert.shares_threshold}
-    rows = [[words.noun(cert).title(), *(words.candidate(cert.candidates[at]) for at in known.values())]]
+    rows = [[words.noun(cert).title(), *(words.candidate(cert, at) for at in known.values())]]
     rows += [
         [words.sentence_case(each.name), *(number(each.values[at]) for at in known.values())]
         for each in cert.prices
@@ -149,9 +158,9 @@ def _price_meaning(cert: Result) -> str:
         else "the source’s rows" + ", unweighted" * bool(cert.shift)
     )
     text = f"The {cert.rule.price} is measured on {rows}."
-    if len(cert.prices) > 1 and cert.audit:
+    if cert.rule.has_recall and cert.audit:
         text += " Recall is estimated from the audit’s labels."
-    elif len(cert.prices) > 1:
+    elif cert.rule.has_recall:
         text += (
             f" Recall is estimated from the source’s labels{', weighted to the target' * bool(cert.shift)}."
         )

@@ -7,39 +7,50 @@ from shiftcert.report import words
 from shiftcert.report.markup import Html, note, section, table, tag
 from shiftcert.report.words import number
 
+_NO_MARGIN = (
+    "No drift is allowed for: rows that look alike must have the same label odds in the target as in the "
+    "source. That cannot be checked without target labels. To leave room for it, certify again with drift=."
+)
 _ORIGINS = {
-    "stated": "You stated this factor.",
-    "default": "This is the default factor, which was not measured on your data.",
+    "stated": "The user stated this factor.",
+    "default": "This is the default factor, which was not measured on these data.",
     "measured": "This factor was measured from the source’s own periods or sites.",
 }
 
 
 def allowance(cert: Result) -> Html | None:
     if cert.drift is None:
-        return None
+        return section("Drift in the labels", tag("p", _NO_MARGIN)) if cert.shift else None
     text = [tag("p", _meaning(cert.drift)), _sensitivity(cert, cert.drift)]
-    return section("Drift in the labels", text, _domains(cert.drift.domains))
+    return section("Drift in the labels", [text, _domains(cert.drift.domains)])
 
 
 def _meaning(drift: Drift) -> str:
+    if drift.factor == 1:
+        return _NO_MARGIN
     text = (
-        f"The test allows each row’s label odds to differ in the target by a factor of up to "
-        f"{number(drift.factor)}. {_ORIGINS[drift.origin]} "
+        f"Drift is a change in the label’s odds for rows that look alike. This result allows each row’s odds "
+        f"to move by a factor of up to {number(drift.factor)}, in the worst direction. "
+        f"{_ORIGINS[drift.origin]} "
     )
     if drift.class_shares is not None:
         text += (
-            "The rule was also tested under a change in class shares, by a factor of "
+            "The test also allows for a change in the classes’ shares, by a factor of "
             f"{number(drift.class_shares)} on the odds. "
         )
     return text + "Larger drift cannot be seen without target labels."
 
 
-def _sensitivity(cert: Result, drift: Drift) -> Html | None:
-    rows = [
-        [number(factor), "none" if at is None else words.candidate(cert.candidates[at])]
-        for factor, at in drift.sensitivity
-    ]
-    return table(["With a factor of", f"The {words.noun(cert)} would be"], rows) if rows else None
+def _sensitivity(cert: Result, drift: Drift) -> list[Html] | None:
+    if not drift.sensitivity:
+        return None
+    header, *rows = words.drift_rows(cert, lambda _, value: number(value))
+    marked = (
+        [tag("b", cell) for cell in row] if factor == drift.factor else row
+        for row, (factor, _) in zip(rows, drift.sensitivity, strict=True)
+    )
+    closing = note("The prices are estimates without drift. Only the row in force is part of this result.")
+    return [table(header, marked), closing]
 
 
 def _domains(misses: tuple[DomainMiss, ...]) -> list[Html] | None:

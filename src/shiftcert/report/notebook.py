@@ -38,7 +38,8 @@ def notebook_html(cert: Result) -> str:
         words.warnings(cert),
         tag("p", tag("b", words.headline(cert))),
         tag("p", cert.reason) if cert.reason else None,
-        words.risk_table(cert, risks[:MOST_ROWS]),
+        words.risk_table(cert, risks[:MOST_ROWS]) if risks else None,
+        words.metric_table(cert) if cert.metrics and cert.one_candidate else None,
         tag("p", words.sentence_case(" · ".join(details)), class_="note"),
         tag(
             "details",

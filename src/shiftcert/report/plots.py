@@ -32,6 +32,7 @@ def plot_risk(cert: Result, ax: "Axes | None" = None, *, risk: str | RiskResult 
     x = reading.abscissae(cert)[shown]
     estimates, bounds = (np.array(each, dtype=float)[shown] for each in (result.estimates, result.bounds))
     side = "Lower bound" if result.at_least else "Upper bound"
+    side += ", with drift" * words.has_drift(cert)
     if np.isnan(estimates).all():
         ax.text(0.5, 0.7, "No row counts for this risk", color=MUTED, ha="center", transform=ax.transAxes)
         ax.update_datalim([(each, result.level) for each in x])
@@ -49,7 +50,9 @@ def plot_risk(cert: Result, ax: "Axes | None" = None, *, risk: str | RiskResult 
 
 def plot_price(cert: Result, ax: "Axes | None" = None) -> "Axes":
     """What the thresholds near the answer cost: flag rate and recall, set size, width or share answered."""
-    risks, ax = reading.binding(cert), style.styled(ax)
+    if not (risks := reading.binding(cert)):
+        raise InputError("This certificate has no goal, and so no price to plot.")
+    ax = style.styled(ax)
     shown = reading.window(cert, risks)
     x = reading.abscissae(cert)[shown]
     for price, colour in zip(cert.prices[::-1], (BLUE, GREY), strict=False):
@@ -135,7 +138,7 @@ def _find(cert: Result, risk: str | RiskResult | None) -> list[RiskResult]:
         ]:
             return found
     labels = words.listing([each.label for each in cert.risks], 10)
-    raise InputError(f"risk is {risk!r}, which this certificate does not have. It has {labels}.")
+    raise InputError(f"risk is {risk!r}, which this certificate does not have. It has {labels or 'no goal'}.")
 
 
 def _is_sparse(cert: Result) -> bool:
@@ -166,7 +169,7 @@ def _mark_choices(cert: Result, ax: "Axes", risk: RiskResult, curves: Sequence[S
 
 def _candidate_axis(cert: Result, ax: "Axes", shown: Ints, quantity: str) -> None:
     if reading.is_listed(cert):
-        names = [words.candidate(cert.candidates[at]) for at in shown]
+        names = [words.candidate(cert, at) for at in shown]
         # The ticks share about 60 characters, and each gets up to 14.
         step = -(-len(shown) // (60 // (min(max(map(len, names)), 14) + 2)))
         ticks = range(0, len(shown), step)

@@ -39,6 +39,8 @@ def described(cert: Result, risk: RiskResult) -> int | None:
     """The position of the candidate that a risk's figures describe: the certified one, or the closest."""
     if cert.certified:
         return dict(cert.chosen)[None if cert.shares_threshold else risk.group]
+    if risk.position is not None:
+        return risk.position if any(each is not None for each in risk.estimates) else None
     peers = [each for each in cert.risks if cert.shares_threshold or each.group == risk.group]
     if all(each.estimate is None for each in peers):
         return None

@@ -1,8 +1,8 @@
 """Figures and phrases that the page, the notebook display and the plots share."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
 
 from shiftcert.records import Result, RiskResult
 from shiftcert.report import reading
@@ -29,9 +29,13 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def candidate(value: Any) -> str:
+def share(value: float) -> str:
+    return f"{number(100 * value)}%"
+
+
+def candidate(cert: Result, at: int) -> str:
     """In full: a rounded threshold is another threshold."""
-    return value if isinstance(value, str) else repr(value)
+    return value if isinstance(value := cert.candidates[at], str) else repr(value)
 
 
 def listing(names: Sequence[str], most: int = 40) -> str:
@@ -57,13 +61,93 @@ def constraint(risk: RiskResult) -> str:
 
 def status(cert: Result) -> str:
     if not cert.certified:
-        return "Not certified"
-    return "Certified, with warnings" if cert.warnings else "Certified"
+        return "Not certified" if cert.risks else "Estimates only"
+    count = len(cert.warnings)
+    return f"Certified, with {count} warning{'s' * (count > 1)}" if count else "Certified"
 
 
 def tone(cert: Result) -> str:
     """The CSS class that colours the verdict."""
-    return "refused" if not cert.certified else "warned" if cert.warnings else "certified"
+    if cert.certified and not cert.warnings:
+        return "certified"
+    return "warned" if cert.certified or not cert.risks else "refused"
+
+
+def assumption(cert: Result) -> str:
+    """What is assumed about the shift, in a few words."""
+    if cert.audit is not None:
+        return "nothing about the shift"
+    moves = [f"label odds drift by at most ×{cert.drift.factor:g}"] if cert.drift and has_drift(cert) else []
+    if margin := dict(cert.provenance.settings).get("label_margin"):
+        moves.append(f"label chances move by at most {margin:g}")
+    if cert.shift is None:
+        return " and ".join(["no shift in the features" if moves else "no shift at all", *moves])
+    return " and ".join(moves) or "label odds do not drift"
+
+
+def details(cert: Result) -> list[tuple[str, str | None]]:
+    names = ("Model", "Version", "Owner", "Source dates", "Target dates", "Review date")
+    return list(zip(names, astuple(cert.details), strict=True))
+
+
+def about_intervals(cert: Result) -> str:
+    """What the metrics' estimates and intervals allow for."""
+    causes = ["sampling noise", *["any labels in the uncovered rows"] * (cert.uncovered_share > 0)]
+    causes += [f"a drift of {cert.drift.factor:g}"] if cert.drift and has_drift(cert) else []
+    text = (
+        f"Each end of an interval holds with about {100 * cert.confidence:.10g}% confidence, and allows for "
+        f"{' and for '.join(causes)}. "
+    )
+    if has_drift(cert):
+        text += "The estimates assume no drift. "
+    elif cert.shift is not None:
+        text += "Neither it nor the estimate allows for drift. "
+    if cert.audit and cert.audit.labelled < cert.audit.asked:
+        text += "Rows without a label are left out, but for a goal. "
+    if not cert.risks:
+        return f"{text}Nothing is guaranteed."
+    return f"{text}Only a certified goal is guaranteed, and on a goal's side the end is the test's own bound."
+
+
+def positive_shares(cert: Result) -> list[tuple[str, float]]:
+    if (found := cert.positives) is None:
+        return []
+    rows = cert.provenance.source.used
+    shares = [
+        (
+            f"{'Audited rows' if cert.audit else 'Source'} ({found.count:,} of {rows:,} rows)",
+            found.count / rows,
+        )
+    ]
+    if cert.audit:
+        shares.append(("Target, estimated from those rows", found.share))
+    elif "sample_weight" in dict(cert.provenance.settings):
+        shares.append(("Source, by its sample weights", found.share))
+    implied = (
+        ("Target, as its scores and features imply", found.implied),
+        ("Target, if only the classes' shares had changed", found.by_class_shares),
+    )
+    return shares + [(name, value) for name, value in implied if value is not None]
+
+
+def drift_rows(cert: Result, figure: Callable[[str, float | None], str]) -> list[list[str]]:
+    """A header, and what each drift factor would certify, at what price."""
+    assert cert.drift is not None
+    prices = cert.prices if cert.rule.numeric and not cert.one_candidate else ()
+    rows = [["Drift factor", sentence_case(noun(cert)), *(sentence_case(each.name) for each in prices)]]
+    for factor, at in cert.drift.sensitivity:
+        name = f"{factor:g}{' (no drift)' * (factor == 1)}{' (in force)' * (factor == cert.drift.factor)}"
+        if cert.one_candidate:
+            rows.append([name, "cannot be shown to hold" if at is None else "holds"])
+        elif at is None:
+            rows.append([name, "none certified", *[MISSING] * len(prices)])
+        else:
+            rows.append([name, candidate(cert, at), *(figure(each.name, each.values[at]) for each in prices)])
+    return rows
+
+
+def has_drift(cert: Result) -> bool:
+    return cert.drift is not None and cert.drift.factor > 1
 
 
 def warnings(cert: Result) -> Html | None:
@@ -77,27 +161,47 @@ def has_margin(cert: Result) -> bool:
 
 def headline(cert: Result) -> str:
     """The verdict, without a refusal's reason."""
+    if not cert.risks:
+        return f"Nothing is certified: the threshold {candidate(cert, 0)} was given without a goal."
     if not cert.certified:
         claims = " and ".join(map(constraint, reading.binding(cert)))
         groups = f", in every group of {cert.by}" if cert.by else ""
-        return f"Nothing is certified: {claims} could not be shown on the {cert.population}{groups}."
+        given = f", at the {noun(cert)} {candidate(cert, 0)}" * cert.one_candidate
+        return f"Nothing is certified: {claims} could not be shown on the {cert.population}{groups}{given}."
     return cert.verdict
 
 
 def risk_table(cert: Result, risks: Sequence[RiskResult]) -> Html:
     own = cert.certified and not cert.shares_threshold
-    thresholds = cert.threshold
+    chosen = dict(cert.chosen)
 
     def row(risk: RiskResult) -> list[str]:
         bound = beside(risk.bound, risk.level)
         fails = not cert.certified and (risk.bound is None or reading.slack(risk, risk.bound) < 0)
         return [
             risk.claim,
-            *([candidate(thresholds[risk.group])] if own else []),
+            *([candidate(cert, chosen[risk.group])] if own else []),
             beside(risk.estimate, risk.level),
             tag("span", bound, class_="broken") if fails else bound,
             "<0.001" if risk.p_value < 0.001 else number(risk.p_value),
         ]
 
-    header = ["Constraint", *([noun(cert).title()] if own else []), "Estimate", "Bound", "p-value"]
+    header = ["Goal", *([noun(cert).title()] if own else []), "Estimate", "Bound", "p-value"]
     return table(header, map(row, risks))
+
+
+def metric_rows(cert: Result, figure: Callable[[float | None], str] = number) -> list[list[str]]:
+    """A header, and each of the usual metrics."""
+    compared = any(each.source is not None for each in cert.metrics)
+    rows = [["Metric", *["On the source"] * compared, f"Estimate on the {cert.population}", "Interval"]]
+    for each in cert.metrics:
+        interval = MISSING if each.low is None else f"{figure(each.low)} to {figure(each.high)}"
+        rows.append(
+            [sentence_case(each.title), *[figure(each.source)] * compared, figure(each.estimate), interval]
+        )
+    return rows
+
+
+def metric_table(cert: Result) -> Html:
+    header, *rows = metric_rows(cert)
+    return table(header, rows)
