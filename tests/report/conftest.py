@@ -83,6 +83,8 @@ CASES = {
         "per_group": True,
     },
     "one candidate": FPR | {"thresholds": [0.8]},
+    "one refused": FPR | {"thresholds": 0.2, "weights": None},
+    "no goal": {"thresholds": 0.5, "weights": None},
     "infinite": FPR | {"thresholds": [-np.inf, 0.3, 0.8, np.inf]},
     "only infinite": FPR | PLAIN | {"thresholds": [np.inf]},
     "huge grid": FPR | PLAIN | {"thresholds": [-np.inf, *np.linspace(0, 1, 99_998), np.inf]},

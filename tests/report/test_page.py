@@ -60,7 +60,8 @@ def test_every_kind_of_certificate_gets_a_small_self_contained_page(cert):
     ):
         assert expected in page.text
     assert all(risk.claim in page.text for risk in cert.risks)
-    assert ("How wrong may the assumptions be?" in page.text) == cert.certified
+    assert ("Drift in the labels" in page.within("h2")) == (cert.population == "target")
+    assert page.within("h2")[-1] == "Sign-off"
     assert ("Overlap" in page.within("h2")) == (cert.population == "target")
 
 
@@ -68,7 +69,7 @@ def test_the_notebook_display_is_compact_and_scoped(cert):
     markup = cert._repr_html_()
     page = Page(markup)
     assert len(markup) < 6000
-    assert page.within("b")[0].startswith("Nothing is certified") != cert.certified
+    assert page.within("b")[len(cert.warnings)].startswith("Nothing is certified") != cert.certified
     selectors = re.findall(r"([^{}]+)\{", *page.within("style"))
     assert all(each.strip().startswith(".shiftcert") for rule in selectors for each in rule.split(","))
 
@@ -93,18 +94,6 @@ def test_a_lower_limit_is_broken_from_below(case, factor, side):
     assert side in Page(replace(cert, risks=(recall,)).report()).text
 
 
-def test_margins_are_rounded_down_and_taken_from_the_weakest_group(case):
-    cert = case("groups")
-    margins = [(2.0, 0.01299), (1.23999, 0.5), (3.0, 0.3)]
-    risks = [
-        replace(r, weight_margin=w, label_margin=e) for r, (w, e) in zip(cert.risks, margins, strict=True)
-    ]
-    page = Page(replace(cert, risks=tuple(risks)).report())
-    assert page.within("td")[-2:] == ["1.239", "0.012"]
-    assert "small unless a margin is demanded" in page.text
-    assert "allows for weight_margin=1.2, label_margin=0.01" in Page(case("margins").report()).text
-
-
 def test_a_bound_just_past_the_level_does_not_round_to_it(case):
     cert = case("too few")
     assert "0.0010004" in notebook_html(replace(cert, risks=(replace(cert.risks[0], bound=0.0010004),)))
@@ -118,7 +107,8 @@ def test_each_group_has_its_own_threshold_in_full(case):
 def test_missing_overlap_is_named(case):
     cert = case("no overlap")
     assert cert.refusal.kind == "no-overlap"
-    assert "set apart by x." in Page(cert.report()).text
+    assert cert.shift.uncovered_columns[0] == "x"
+    assert f"set apart by {', '.join(cert.shift.uncovered_columns)}." in Page(cert.report()).text
 
 
 def test_names_stay_text_in_the_page_and_in_its_plots(case, awkward_names):

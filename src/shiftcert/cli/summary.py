@@ -39,7 +39,7 @@ def summary(cert: Certificate) -> Iterator[RenderableType]:
         header, *rows = words.metric_rows(cert, percent)
         yield table(header, rows)
         yield text(words.about_intervals(cert), "dim")
-    if cert.drift and cert.drift.sensitivity:
+    if cert.drift and any(at is not None for _, at in cert.drift.sensitivity):
         header, *rows = words.drift_rows(cert, _price_figure)
         yield table(header, rows)
     parts = (_price, _ignoring_the_shift, _positives, _features, _rows, _guarantee)
@@ -67,8 +67,8 @@ def _risks(cert: Certificate) -> RenderableType:
     header = (
         f"On the {cert.population}" if cert.certified or cert.one_candidate else "At the closest candidate",
         "Goal",
-        "Estimate, without drift" if words.has_drift(cert) else "Estimate",
-        f"With {100 * cert.confidence:g}% confidence{' and drift' * words.has_drift(cert)}",
+        "Estimate (no drift)" if words.has_drift(cert) else "Estimate",
+        f"With {100 * cert.confidence:g}% confidence",
     )
     rows = []
     for risk in cert.risks:

@@ -13,9 +13,17 @@ from shiftcert.report.words import number, percent
 NOTABLE_DISTANCE = 0.1
 
 
-def features(cert: Result) -> Html:
+def audit(cert: Result) -> Html | None:
+    if cert.audit is None:
+        return None
+    return section(
+        "The audit", tag("p", cert.audit.description, " Its id is ", tag("code", cert.audit.id), ".")
+    )
+
+
+def features(cert: Result) -> Html | None:
     if cert.audit is not None:
-        return section("The audit", tag("p", cert.audit.description))
+        return None
     if cert.shift is None:
         given = cert.provenance.target is not None
         why = (
@@ -121,7 +129,7 @@ def reproduction(cert: Result) -> Html:
     origin = cert.provenance
     arguments = [_argument(name, value) for name, value in origin.settings if name != "seed"]
     pairs = [
-        ("Version", f"shiftcert {origin.version}"),
+        ("Software", f"shiftcert {origin.version}"),
         ("Method", cert.method),
         ("Seed", str(origin.seed)),
         ("Settings", tag("code", ", ".join(arguments))),

@@ -116,7 +116,8 @@ def ignoring_shift(cert: Result) -> Html | None:
         f"Taking the source for the target would have given the {words.noun(cert)} ", chosen, f"{same}."
     )
     found = filter(None, (reading.worst_at(risks, at) for risks in reading.constraints(cert)))
-    return section(title, tag("p", start, (_naive_outcome(*pair) for pair in found), " ", _charges(cert)))
+    charges = _charges(cert) if any(each.worst_case for each in cert.risks) else None
+    return section(title, tag("p", start, (_naive_outcome(*pair) for pair in found), " ", charges))
 
 
 def _naive_outcome(risk: RiskResult, value: float) -> Html:
@@ -161,9 +162,7 @@ def _price_meaning(cert: Result) -> str:
     if cert.rule.has_recall and cert.audit:
         text += " Recall is estimated from the audit’s labels."
     elif cert.rule.has_recall:
-        text += (
-            f" Recall is estimated from the source’s labels{', weighted to the target' * bool(cert.shift)}."
-        )
+        text += f" Recall is estimated from the source’s labels{', carried over to the target' * bool(cert.shift)}."
     if not cert.shares_threshold:
         text += " The plot shows one threshold applied to all rows, not each group’s own."
     return text

@@ -44,12 +44,17 @@ def _meaning(drift: Drift) -> str:
 def _sensitivity(cert: Result, drift: Drift) -> list[Html] | None:
     if not drift.sensitivity:
         return None
+    if all(at is None for _, at in drift.sensitivity):
+        return [tag("p", "The margin is not to blame: nothing would be certified without it either.")]
     header, *rows = words.drift_rows(cert, lambda _, value: number(value))
     marked = (
         [tag("b", cell) for cell in row] if factor == drift.factor else row
         for row, (factor, _) in zip(rows, drift.sensitivity, strict=True)
     )
-    closing = note("The prices are estimates without drift. Only the row in force is part of this result.")
+    closing = note(
+        "The prices are estimates without drift. " * (len(header) > 2),
+        "Only the row in force is part of this result.",
+    )
     return [table(header, marked), closing]
 
 

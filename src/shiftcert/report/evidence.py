@@ -103,7 +103,7 @@ class FurtherEvidence:
         ]
         absent = None
         if lacking and self.cert.certified:
-            names = " or ".join(filter(None, (", ".join(lacking[:-1]), lacking[-1])))
+            names = words.series(lacking, "or")
             absent = section("Further evidence", tag("p", f"No {names} was given with this report."))
         return join(found.values(), absent)
 

@@ -28,7 +28,8 @@ def _key_figures(cert: Result) -> list[tuple[str, str]]:
         found.append(("Guarantee", cert.guarantee))
     at = reading.described(cert, cert.risks[0]) if cert.certified and cert.shares_threshold else None
     if at is not None and cert.rule.numeric:
-        found += [(words.sentence_case(each.name), words.number(each.values[at])) for each in cert.prices[:2]]
+        price = cert.prices[-1 if cert.rule.has_recall else 0]
+        found.append((words.sentence_case(price.name), words.number(price.values[at])))
     found.append(("Labelled rows", f"{cert.provenance.source.used:,}"))
     if cert.refusal and cert.refusal.rows_needed:
         found.append(("Labelled rows needed", f"about {cert.refusal.rows_needed:,}"))

@@ -30,6 +30,7 @@ def write_report(
     )
     body = (
         opening.header(cert, status, tone),
+        basis.audit(cert),
         decision.risk(cert),
         decision.groups(cert),
         metrics.usual_metrics(cert),

@@ -42,6 +42,10 @@ def listing(names: Sequence[str], most: int = 40) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def series(items: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+
+
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -96,17 +100,18 @@ def about_intervals(cert: Result) -> str:
     causes += [f"a drift of {cert.drift.factor:g}"] if cert.drift and has_drift(cert) else []
     text = (
         f"Each end of an interval holds with about {100 * cert.confidence:.10g}% confidence, and allows for "
-        f"{' and for '.join(causes)}. "
+        f"{series(causes, 'and')}. "
     )
     if has_drift(cert):
         text += "The estimates assume no drift. "
+        text += "Neither allows for a change in class shares. " * bool(cert.drift and cert.drift.class_shares)
     elif cert.shift is not None:
         text += "Neither it nor the estimate allows for drift. "
     if cert.audit and cert.audit.labelled < cert.audit.asked:
-        text += "Rows without a label are left out, but for a goal. "
+        text += "Rows without a label are left out, except from a goal's figures. "
     if not cert.risks:
         return f"{text}Nothing is guaranteed."
-    return f"{text}Only a certified goal is guaranteed, and on a goal's side the end is the test's own bound."
+    return f"{text}Where there is a goal, the end on its side is the test's own bound."
 
 
 def positive_shares(cert: Result) -> list[tuple[str, float]]:
