@@ -39,20 +39,29 @@ def true_metrics(rows, threshold):
     }
 
 
-def draws(cases, count, first_seed, folder):
+def certificate(case, seed, threshold, budget):
+    """From the source's labels, or with a budget from an audit's."""
+    source, target, labels = case.draw(SOURCE, TARGET, seed)
+    if budget is None:
+        return shiftcert.certify(source, target, thresholds=threshold, **case.options), source, target
+    audit = shiftcert.audit(source, target, thresholds=threshold, budget=budget, seed=seed, **case.options)
+    return audit.certify(labels.to_numpy()[audit.rows]), source, target
+
+
+def draws(cases, count, first_seed, budget, folder):
     """A row for each draw and metric. The draws' scores are left in `folder` for CBPE."""
     for index, case in enumerate(cases):
         threshold = float(threshold_in_use(case))
         truth = true_metrics(case.target, threshold)
         for seed in range(first_seed + 100 * index, first_seed + 100 * index + count):
-            source, target, _ = case.draw(SOURCE, TARGET, seed)
+            cert, source, target = certificate(case, seed, threshold, budget)
             scores = {
                 name: rows["score"].to_numpy().astype(float)
                 for name, rows in (("source", source), ("target", target))
             }
             np.savez(folder / f"{seed}.npz", label=source["label"].to_numpy(), threshold=threshold, **scores)
-            for metric in shiftcert.certify(source, target, thresholds=threshold, **case.options).metrics:
-                if metric.name in METRICS:
+            for metric in cert.metrics:
+                if metric.name in METRICS and metric.estimate is not None:
                     true = truth[metric.name]
                     yield {
                         "study": case.study,
@@ -61,8 +70,9 @@ def draws(cases, count, first_seed, folder):
                         "seed": seed,
                         "true": true,
                         "shiftcert": abs(metric.estimate - true),
-                        "source": abs(metric.source - true),
-                        "covered": bool(metric.low <= true <= metric.high),
+                        "source": None if budget else abs(metric.source - true),
+                        "below": bool(true < metric.low),
+                        "above": bool(true > metric.high),
                         "width": metric.high - metric.low,
                     }
 
@@ -80,7 +90,7 @@ def summary(table, by):
     """In percentage points. The difference's standard error takes the draws to be independent."""
     columns = [
         pl.col(name).mean() * 100
-        for name in ("shiftcert", "cbpe", "source", "covered", "width")
+        for name in ("shiftcert", "cbpe", "source", "below", "above", "width")
         if name in table
     ]
     if "cbpe" in table:
@@ -95,12 +105,13 @@ def main():
     parser.add_argument(
         "--nannyml", metavar="PYTHON", help="the interpreter of an environment that has NannyML"
     )
+    parser.add_argument("--budget", type=int, help="use an audit with this many labels")
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--seed", type=int, default=100_000)
     options = parser.parse_args()
     cases = [case for case in natural_cases(options.folder) if case.goal in METRICS]
     with tempfile.TemporaryDirectory() as name:
-        rows = list(draws(cases, options.draws, options.seed, Path(name)))
+        rows = list(draws(cases, options.draws, options.seed, options.budget, Path(name)))
         table = pl.DataFrame(with_cbpe(rows, options.nannyml, Path(name)) if options.nannyml else rows)
     print(
         f"{len(cases)} cases; {table['seed'].n_unique()} of {len(cases) * options.draws} draws have estimates"

@@ -162,7 +162,7 @@ def _price_meaning(cert: Result) -> str:
     if cert.rule.has_recall and cert.audit:
         text += " Recall is estimated from the audit’s labels."
     elif cert.rule.has_recall:
-        text += f" Recall is estimated from the source’s labels{', carried over to the target' * bool(cert.shift)}."
+        text += f" Recall is estimated from the source’s labels{', for the target' * bool(cert.shift)}."
     if not cert.shares_threshold:
         text += " The plot shows one threshold applied to all rows, not each group’s own."
     return text

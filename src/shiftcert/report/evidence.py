@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from shiftcert.errors import InputError
 from shiftcert.records import Result
 from shiftcert.records.backtest import Backtest
+from shiftcert.records.identity import identity
 from shiftcert.report import words
 from shiftcert.report.backtest import plot_backtest
 from shiftcert.report.markup import Html, figure, join, note, section, table, tag
@@ -19,12 +20,11 @@ from shiftcert.report.words import number, percent
 class Monitored(Protocol):
     """What the page reads of the result of `monitor`."""
 
+    certificate: str
     risks: Sequence[Any]
     alarm: bool
     alarm_at: float
     verdict: str
-
-    def watches(self, certificate: Result) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class FurtherEvidence:
                 raise InputError(
                     "The audit is about another kind of rule, or other scores, than the certificate."
                 )
-        if self.monitor is not None and not self.monitor.watches(self.cert):
+        if self.monitor is not None and (
+            not self.cert.rule.numeric or self.monitor.certificate != identity(self.cert)
+        ):
             raise InputError(
                 "The monitor's state belongs to another certificate, so it says nothing of this one."
             )
