@@ -8,9 +8,6 @@ from shiftcert.cli import OK
 from shiftcert.cli.console import show
 from shiftcert.cli.outputs import check_outputs
 from shiftcert.errors import InputError
-from shiftcert.jobs.monitor.state import Monitoring, read_state
-from shiftcert.records import storage
-from shiftcert.records.backtest import Backtest
 
 
 def command(
@@ -53,7 +50,10 @@ def command(
     return OK
 
 
-def _read_backtest(path: Path) -> Backtest:
+def _read_backtest(path: Path) -> object:
+    from shiftcert.records import storage
+    from shiftcert.records.backtest import Backtest
+
     try:
         return storage.decode(json.loads(path.expanduser().read_bytes()), Backtest, str(path))
     except ValueError as error:
@@ -63,7 +63,9 @@ def _read_backtest(path: Path) -> Backtest:
         ) from error
 
 
-def _read_monitor(path: Path) -> Monitoring:
+def _read_monitor(path: Path) -> object:
+    from shiftcert.jobs.monitor.state import read_state
+
     if (state := read_state(path.expanduser())) is None:
         raise InputError(
             f"--monitor {str(path)!r} does not exist. Give the --state file of shiftcert monitor."

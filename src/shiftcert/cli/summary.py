@@ -9,7 +9,6 @@ from rich.console import RenderableType
 
 from shiftcert.cli.console import facts, percent, table, text
 from shiftcert.cli.flags import in_shell_terms
-from shiftcert.report import words
 
 if TYPE_CHECKING:
     from shiftcert.certificate import Certificate, Rows
@@ -24,6 +23,8 @@ _GUARANTEES = {
 
 def summary(cert: Certificate) -> Iterator[RenderableType]:
     """The blocks of the summary, for `show`."""
+    from shiftcert.report import words  # It loads NumPy, which --help must not wait for.
+
     for warning in cert.warnings:
         yield text(f"Warning. {in_shell_terms(warning)}", "bold yellow")
     if cert.reason is None:
@@ -34,7 +35,7 @@ def summary(cert: Certificate) -> Iterator[RenderableType]:
             f"Nothing is certified. {in_shell_terms(cert.reason)}", "bold red" if cert.risks else "bold"
         )
     if cert.risks:
-        yield _risks(cert)
+        yield _risks(cert, words.has_drift(cert))
     if cert.metrics and (cert.certified or cert.one_candidate):
         header, *rows = words.metric_rows(cert, percent)
         yield table(header, rows)
@@ -63,11 +64,11 @@ def _figure(cert: Certificate, value: float | None) -> str:
     return percent(value) if value is None or cert.rule.numeric else f"{value:.4g}"
 
 
-def _risks(cert: Certificate) -> RenderableType:
+def _risks(cert: Certificate, drifts: bool) -> RenderableType:
     header = (
         f"On the {cert.population}" if cert.certified or cert.one_candidate else "At the closest candidate",
         "Goal",
-        "Estimate (no drift)" if words.has_drift(cert) else "Estimate",
+        "Estimate (no drift)" if drifts else "Estimate",
         f"With {100 * cert.confidence:g}% confidence",
     )
     rows = []
@@ -95,6 +96,8 @@ def _price_figure(name: str, value: float | None) -> str:
 
 
 def _positives(cert: Certificate) -> Iterator[Fact]:
+    from shiftcert.report import words
+
     if shares := words.positive_shares(cert):
         yield "Positives", tuple(f"{name}: {percent(value)}" for name, value in shares)
 
