@@ -30,11 +30,13 @@ _REAL = {
     "weight_smoothness": (0, 1),
     "weight_margin": (1, 1e6),
     "label_margin": (0, 1),
+    "value_cap": (1e-300, 1e300),
 }
-_COLUMNS = ("label", "spread", "by", "unit", "sample_weight", "domain")
+_COLUMNS = ("label", "spread", "unit", "sample_weight", "domain", "value")
 DETAILS = ("model_name", "model_version", "owner", "source_dates", "target_dates", "review_date")
 """The options that are only recorded, as text."""
-_SWITCHES = ("per_group", "control_variate", "per_threshold")
+_NEEDED = {"per_group": "by", "weight_smoothness": "weight_bins", "value_cap": "value"}
+_SWITCHES = ("per_group", "nonempty", "control_variate", "per_threshold")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,11 @@ class Settings:
     thresholds: Any = None
     seed: int = 0
     spread: str | None = None
-    by: str | None = None
+    rule: str | None = None
+    nonempty: bool = False
+    value: str | None = None
+    value_cap: float | None = None
+    by: str | Sequence[str] | None = None
     per_group: bool = False
     unit: str | None = None
     sample_weight: str | None = None
@@ -93,6 +99,8 @@ class Settings:
         known = [field.name for field in fields(cls)]
         for name in options.keys() - known:
             near = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
+            if name.endswith("_rate"):
+                near = f" Give a rate its level among the risks, as in at_most={{{name!r}: 0.1}}."
             raise InputError(f"There is no option {name}.{near}")
         return cls(**options)
 
@@ -104,7 +112,7 @@ class Settings:
         for name in chosen.keys() & DETAILS:
             object.__setattr__(self, name, str(chosen[name]))
         one_of("selection", self.selection, SELECTIONS)
-        for option, needed in (("per_group", "by"), ("weight_smoothness", "weight_bins")):
+        for option, needed in _NEEDED.items():
             if option in chosen and needed not in chosen:
                 raise InputError(f"{option} has no meaning without {needed}. Give both or neither.")
         if self.starts is not None and self.selection not in ("auto", "fixed-sequence"):
@@ -121,6 +129,14 @@ class Settings:
         return round(1 - float(self.confidence), 15)
 
     @property
+    def by_columns(self) -> tuple[str, ...]:
+        return names_in(self.by)
+
+    @property
+    def by_name(self) -> str | None:
+        return ", ".join(self.by_columns) or None
+
+    @property
     def dialect(self) -> dict[str, Any]:
         """How text files are written, as arguments of `as_table`."""
         return {"encoding": self.encoding, "separator": self.separator, "decimal": self.decimal}
@@ -131,6 +147,11 @@ class Settings:
         pairs = ((field, getattr(self, field.name)) for field in fields(self))
         plain = (str, int, float, tuple, type(None))
         return {field.name: v for field, v in pairs if not (isinstance(v, plain) and v == field.default)}
+
+
+def names_in(option: str | Sequence[str] | None) -> tuple[str, ...]:
+    """An option that names no column, one, or several."""
+    return (option,) if isinstance(option, str) else tuple(option or ())
 
 
 def _broken_rule(name: str, value: Any) -> str | None:
@@ -155,6 +176,12 @@ def _broken_rule(name: str, value: Any) -> str | None:
         return "Give the name of a column, and put the values in the table under that name"
     if name == "score" and not (isinstance(value, Sequence) and all(isinstance(v, str) for v in value)):
         return "Give the name of a column, and put the scores in the table under that name"
+    if name == "by" and not (
+        isinstance(value, Sequence) and value and all(isinstance(each, str) for each in value)
+    ):
+        return "Give the name of a column or a list of names, and put the groups in the table under them"
+    if name == "by" and not isinstance(value, str) and len(set(value)) < len(value):
+        return "Give a list of column names, each once, and put the groups in the table under them"
     if name in ("features", "ignore") and not isinstance(value, Collection):
         return "Give a list of column names"
     if name in DETAILS and not isinstance(value, str | Real | date):

@@ -14,10 +14,11 @@ from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
 from shiftcert.records import Result, storage
 from shiftcert.report import notebook_html, write_report
+from shiftcert.rules.groups import read_groups
 
 FORMAT = 2
-"""Format 1 lacks `scores`, `warnings`, `drift`, `caveat`, `audit`, `metrics`, `positives` and `details`,
-which take their defaults."""
+"""Format 1 lacks `scores`, `warnings`, `drift`, `caveat`, `audit`, `metrics`, `positives`, `details`
+and `value`, which take their defaults."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +37,8 @@ class Certificate(Result):
         """Apply the certified rule to a table, a file, or a bare array of scores.
 
         Flags come as booleans, sets as a rows × classes array of booleans in the order of `rule.classes`,
-        intervals as a rows × 2 array, and selective predictions as a class or None.
+        intervals as a rows × 2 array (rows × outputs × 2 for several), selective predictions as a class or
+        None, and triage as "approve", "review" or "block".
         Scores on another scale than the certified ones raise `InputError`, unless `check_scale` is false.
         """
         if self.refusal:
@@ -54,7 +56,7 @@ class Certificate(Result):
         """One threshold, or one for each class or each row."""
         by_column = self.by not in (None, self.provenance.label)
         if self.shares_threshold:
-            if by_column and table.find(str(self.by)):
+            if by_column and all(map(table.find, self.by_columns)):
                 self._groups(table)
             return self.threshold
         own = {canonical(group): value for group, value in self.threshold.items()}
@@ -65,7 +67,7 @@ class Certificate(Result):
 
     def _groups(self, table: Table) -> Categories:
         """Each row's group, which must be one that the guarantee covers."""
-        groups = table.categories(_require(table, str(self.by)))
+        groups = read_groups(table, [_require(table, name) for name in self.by_columns])
         known = {canonical(risk.group) for risk in self.risks}
         for level, name in zip(groups.levels, groups.spellings, strict=True):
             if level not in known:

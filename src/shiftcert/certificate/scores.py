@@ -72,11 +72,6 @@ def _sample(rule: Rule, table: Table) -> Floats:
     return table.matrix([table.require(name, "score") for name in rule.columns]).astype(float)
 
 
-def _probabilities(rule: Rule) -> bool | None:
-    """Whether a classifier's scores lay in [0, 1]. None for a rule on other numbers, such as predictions."""
-    return getattr(rule, "probabilities", None)
-
-
 def _parts(rule: Rule) -> list[slice]:
     """The columns that share one scale."""
     ends = np.cumsum([0, *map(len, rule.scales())]).tolist()
@@ -106,7 +101,7 @@ def _in_order(rule: Rule, table: Table) -> bool:
 
 def _fault(rule: Rule, scores: Floats, scale: Scale, *, widths: float, gain: float) -> str | None:
     """What is wrong with the scores, with {} for whose scores they are held against."""
-    reference, probabilities = Reference(np.array(scale.quantiles), scale.rows), _probabilities(rule)
+    reference, probabilities = Reference(np.array(scale.quantiles), scale.rows), rule.on_probabilities()
     with np.errstate(all="ignore"):
         if fault := _not_probabilities(rule, scores) or _renormalised(scores, scale, probabilities):
             return fault
@@ -125,7 +120,7 @@ def _fault(rule: Rule, scores: Floats, scale: Scale, *, widths: float, gain: flo
 
 def _not_probabilities(rule: Rule, scores: Floats) -> str | None:
     outside = np.mean(((scores < -0.01) | (scores > 1.01)).any(axis=1))
-    if _probabilities(rule) and outside > 0.1:
+    if rule.on_probabilities() and outside > 0.1:
         return f"lie outside [0, 1] in {outside:.0%} of the rows, but the {{}} scores lie inside"
     return None
 

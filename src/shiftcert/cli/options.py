@@ -37,7 +37,8 @@ class CertifyOptions:
     ----------
     at_most
         A risk and its highest level, such as fpr=0.05. Repeat it for several.
-        Risks: fpr, fnr, fdr, flag_rate, miscoverage, interval_miscoverage, multilabel_fnr, selective_error.
+        Risks: fpr, fnr, fdr, flag_rate, miscoverage, interval_miscoverage, multilabel_fnr, selective_error,
+        review_rate.
     at_least
         A measure and its lowest level, such as recall=0.8.
         Measures: recall, specificity, precision, npv, accuracy, flag_rate.
@@ -46,13 +47,21 @@ class CertifyOptions:
     thresholds
         The one threshold that you use today, to see how it does on the target. It needs no goal.
         Or the candidates: a list such as 0.1,0.2, or LOW:HIGH:COUNT. By default a grid that suits the scores.
+    rule
+        triage: approve, review or block, by two thresholds. By default the risks say which rule is meant.
+    nonempty
+        Keep each row's top class, so that no prediction set is empty.
+    value
+        A column, such as an amount, by which each row counts. A risk such as fpr_by_count still counts rows.
+    value_cap
+        The most that one row counts for. By default a cap is assumed that no row reaches.
     by
-        A column whose groups must each meet the goal. It may be the label.
+        A column whose groups must each meet the goal. It may be the label. Give several as a,b.
     per_group
         Give each group its own threshold.
     score
         The score column, by default score.
-        For sets, a pattern such as 'score_*'.
+        For sets or several outputs, a pattern such as 'score_*'.
         For a pair of quantiles, give it twice.
     label
         The source's label column.
@@ -152,7 +161,11 @@ class CertifyOptions:
     at_least: Annotated[Words, GOAL, _SEVERAL] = ()
     confidence: Annotated[float, GOAL] = Settings.confidence
     thresholds: Annotated[Words, GOAL, _SEVERAL, Parameter(allow_leading_hyphen=True)] = ()
-    by: Annotated[str | None, GOAL] = None
+    rule: Annotated[str | None, GOAL] = None
+    nonempty: Annotated[bool, GOAL] = False
+    value: Annotated[str | None, GOAL] = None
+    value_cap: Annotated[float | None, GOAL] = None
+    by: Annotated[Words, GOAL, _SEVERAL] = ()
     per_group: Annotated[bool, GOAL] = False
     score: Annotated[Words, COLUMNS, _SEVERAL] = ()
     label: Annotated[str, COLUMNS] = Settings.label
@@ -204,7 +217,9 @@ class CertifyOptions:
         """The keyword arguments of `certify` that differ from their defaults."""
         found = {field.name: getattr(self, field.name) for field in fields(Settings)}
         found |= self._goal() | self._models()
+        by = values.listed(self.by)
         found |= {
+            "by": (by[0] if len(by) == 1 else by) or None,
             "score": (self.score[0] if len(self.score) == 1 else self.score) or Settings.score,
             "drift": self.drift if self.drift == "auto" else values.number(self.drift, "--drift", "1.5"),
             "features": values.listed(self.features) if self.features else None,

@@ -46,8 +46,10 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
     domain: str | None = None
     method: str = "augmented"
     thresholds: Any = None
-    by: str | None = None
+    by: str | Sequence[str] | None = None
     per_group: bool = False
+    value: str | None = None
+    value_cap: float | None = None
     seed: int = 0
     options: Mapping[str, Any] | None = None
 
@@ -69,6 +71,8 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         target_weights: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         target_groups: ArrayLike | None = None,
+        values: ArrayLike | None = None,
+        target_values: ArrayLike | None = None,
     ) -> Self:
         """Certify a threshold, without refitting the model. A refusal is no error: see `certificate_`.
 
@@ -84,10 +88,14 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
             Known ratios of target to source density, at the rows of `X` and, if known, of `X_target`.
         groups, target_groups
             Each row's group, to hold the risks within every group. For a column of `X`, set `by` instead.
+        values, target_values
+            What each row counts for, such as its amount. For a column of `X`, set `value` instead.
         """
         # A failed fit must not pair the old threshold with a new model.
         self.__dict__.pop("certificate_", None)
-        self._check(X_target, weights, target_weights, groups, target_groups)
+        self._check(X_target, weights, target_weights)
+        self._check_pair("groups", groups, target_groups, X_target, "by")
+        self._check_pair("values", values, target_values, X_target, "value")
         validate_data(self, X, y, skip_check_array=True)
         if X_target is not None:
             check_pipelines()
@@ -98,24 +106,24 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         self._columns = column_names(X)
         self._names = {
             role: _free_name(role, described)
-            for role in ("score", "label", "weight", "sample_weight", "group")
+            for role in ("score", "label", "weight", "sample_weight", "group", "value")
         }
         labels, reading = self._prepare(np.asarray(y))
-        known = {"weight": weights, "sample_weight": sample_weight, "group": groups}
+        known = {"weight": weights, "sample_weight": sample_weight, "group": groups, "value": values}
         source = self._table("source", described, self._scores(X) | labels, **known)
         arguments = self._arguments(described) | reading
         arguments |= {"weights": self._names["weight"]} if weights is not None else {}
         arguments |= {"sample_weight": self._names["sample_weight"]} if sample_weight is not None else {}
         arguments |= {"by": self._names["group"]} if groups is not None else {}
+        arguments |= {"value": self._names["value"]} if values is not None else {}
         settings, target = Settings.of(arguments), None
         if X_target is not None:
-            target = self._target(X_target, described, settings, weight=target_weights, group=target_groups)
+            known = {"weight": target_weights, "group": target_groups, "value": target_values}
+            target = self._target(X_target, described, settings, **known)
         self.certificate_ = certify(source, target, **arguments)
         return self
 
-    def _check(
-        self, X_target: Any, weights: Any, target_weights: Any, groups: Any, target_groups: Any
-    ) -> None:
+    def _check(self, X_target: Any, weights: Any, target_weights: Any) -> None:
         first = constraints(self.at_most, self.at_least)[0]
         if first.risk.rule not in self._rules:
             raise InputError(
@@ -123,10 +131,13 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
             )
         if target_weights is not None and (weights is None or X_target is None):
             raise InputError("target_weights has no meaning without weights and X_target. Give all three.")
-        if (target_groups is not None) != (groups is not None and X_target is not None):
-            raise InputError("Give target_groups when you give both groups and X_target, and only then.")
-        if groups is not None and self.by is not None:
-            raise InputError(f"by={self.by!r} already names the groups. Leave out by or groups.")
+
+    def _check_pair(self, name: str, on_source: Any, on_target: Any, X_target: Any, option: str) -> None:
+        """Arrays that stand in for a column of X, which `option` would name."""
+        if (on_target is not None) != (on_source is not None and X_target is not None):
+            raise InputError(f"Give target_{name} when you give both {name} and X_target, and only then.")
+        if on_source is not None and (column := getattr(self, option)) is not None:
+            raise InputError(f"{option}={column!r} already names the {name}. Leave out {option} or {name}.")
 
     def _describe(self, X: Any, *, needed: bool) -> Table | None:
         """The columns that may describe the shift. An array's are named x_0, x_1, and so on."""
@@ -138,7 +149,7 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
         # As objects, a list of documents or of sequences is not padded to its longest item.
         array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if array.ndim == 2 and array.size:
-            return as_table({"x": np.asarray(X)}, "X")
+            return as_table({"x": np.asarray(X)} if array.shape[1] > 1 else {"x_0": np.ravel(X)}, "X")
         if needed and (self.features is None or callable(self.features)):
             raise InputError(
                 f"X is not a table of up to {MAX_FEATURES:,} columns, so it cannot describe the shift. "
@@ -174,7 +185,7 @@ class CertifiedModel(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"options holds {min(taken)}, which the constructor or fit sets. Leave it out.")
         found = {name: getattr(self, name) for name in own} | options
         found["features"] = None if callable(self.features) else self.features
-        if self.by == "label" and not (described and described.find("label")):
+        if np.ravel(self.by or ()).tolist() == ["label"] and not (described and described.find("label")):
             found["by"] = self._names["label"]
         piped = any(isinstance(found.get(name), Pipeline) for name in ("weight_model", "outcome_model"))
         if piped and described is not None and found["features"] is None:

@@ -17,6 +17,7 @@ from shiftcert.certificate.scales import Reference
 from shiftcert.data import as_table, binary_labels
 from shiftcert.data.categories import listing
 from shiftcert.errors import InputError
+from shiftcert.estimators.adapters import Detector, adapted, is_booster, is_detector
 from shiftcert.estimators.base import CertifiedModel, Columns
 from shiftcert.estimators.models import as_classes, class_scores, classes_of, response_method_of
 
@@ -28,17 +29,20 @@ class CertifiedClassifier(ClassifierMixin, CertifiedModel):  # type: ignore[misc
     Parameters
     ----------
     estimator
-        A fitted classifier or pipeline. It is never refitted.
+        A fitted classifier or pipeline, a native LightGBM or XGBoost booster, or a scikit-learn anomaly
+        detector, whose low scores are then the ones flagged. It is never refitted.
     at_most, at_least, confidence, ignore, weight_bound, weight_model, drift, method, thresholds
-        As in `shiftcert.certify`, and so are `per_group` and `seed`.
-    by, domain
+        As in `shiftcert.certify`, and so are `per_group`, `value_cap` and `seed`.
+    by, domain, value
         As in `shiftcert.certify`. Each names a column of X, and X_target needs no `domain`.
     features
         The columns of X that describe the shift, by default all, or a function that turns X into them.
     options
         Any other arguments of `shiftcert.certify`, such as `{"unit": "customer"}`.
+    rule
+        With `"triage"`, `predict` gives `"approve"`, `"review"` or `"block"`.
     positive
-        The class to flag. Classes 0/1, −1/1, false/true and no/yes need none.
+        The class to flag. Classes 0/1, −1/1, false/true and no/yes need none. A detector flags −1, not 1.
     response_method
         `"predict_proba"`, `"decision_function"`, or `"auto"` for the first of them that the model has.
 
@@ -65,28 +69,39 @@ class CertifiedClassifier(ClassifierMixin, CertifiedModel):  # type: ignore[misc
     _rules = ("flag",)
     _example = "at_most={'fpr': 0.05}"
 
+    rule: str | None = None
     positive: Any = None
     response_method: str = "auto"
 
     def _prepare(self, y: NDArray[Any]) -> tuple[Columns, dict[str, Any]]:
-        self.classes_ = classes_of(self.estimator_)
-        self._column = _positive_column(self.classes_, self.positive)
+        self._model, positive = adapted(self.estimator_), self.positive
+        if is_detector(self._model):
+            self._model = Detector(self._model, y, positive)
+            positive = -1 if self._model.classes_.tolist() == [1, -1] else positive
+        self.classes_ = classes_of(self._model)
+        self._column = _positive_column(self.classes_, positive)
         self.positive_ = self.classes_.tolist()[self._column]
-        self._response = response_method_of(self.estimator_, self.response_method)
+        self._response = response_method_of(self._model, self.response_method)
         labels = {self._names["label"]: as_classes(column_or_1d(y, warn=True), self.classes_)}
         return labels, {
             "score": self._names["score"],
             "label": self._names["label"],
-            "positive": self.positive,
+            "positive": positive,
+            "rule": self.rule,
         }
 
     def _scores(self, X: Any) -> Columns:
-        return {self._names["score"]: class_scores(self.estimator_, self._response, X)[:, self._column]}
+        return {self._names["score"]: class_scores(self._model, self._response, X)[:, self._column]}
 
     def predict(self, X: Any, *, groups: ArrayLike | None = None) -> NDArray[Any]:
-        """Each row's class. `groups` is needed if `fit` had it and each group has its own threshold."""
-        flagged = self._decide(X, groups)
-        return self.classes_[np.where(flagged, self._column, 1 - self._column)]
+        """Each row's class, or its decision under a triage rule.
+
+        `groups` is needed if `fit` had it and each group has its own threshold.
+        """
+        decided = self._decide(X, groups)
+        if decided.dtype != bool:
+            return decided
+        return self.classes_[np.where(decided, self._column, 1 - self._column)]
 
     def to_sklearn(self) -> FixedThresholdClassifier:
         """A classifier that decides identically, and that runs without shiftcert."""
@@ -124,6 +139,12 @@ def to_sklearn(
         raise InputError(f"Nothing was certified, so there is no threshold to export. {certificate.reason}")
     if not certificate.rule.has_recall or not isinstance(certificate.threshold, float):
         raise InputError("Only a binary rule with one threshold for all rows can be exported. Use predict.")
+    if is_booster(model) or is_detector(model):
+        score = "the booster's score for the positive class" if is_booster(model) else "-decision_function(X)"
+        raise InputError(
+            "Only a scikit-learn classifier can be exported. Without shiftcert, flag the rows where the "
+            f"score that was certified, such as {score}, is at least {certificate.threshold!r}."
+        )
     response_method = _certified_response(certificate, response_method)
     classes = classes_of(model)
     column = _positive_column(classes, certificate.provenance.positive if positive is None else positive)
@@ -138,7 +159,7 @@ def to_sklearn(
 
 def _certified_response(certificate: Certificate, chosen: str) -> str:
     """The method whose output is on the certified scale."""
-    if getattr(certificate.rule, "probabilities", False):
+    if certificate.rule.on_probabilities():
         return "predict_proba" if chosen == "auto" else chosen
     scale = certificate.scores and certificate.scores.scales[0]
     one_sided = scale and Reference(np.array(scale.quantiles), scale.rows).gap_to_zero() is not None

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
 from shiftcert._arrays import Floats
+from shiftcert.errors import InputError
+from shiftcert.estimators.adapters import adapted
 from shiftcert.estimators.base import CertifiedModel, Columns
 from shiftcert.estimators.models import respond
 
@@ -15,6 +18,7 @@ from shiftcert.estimators.models import respond
 class CertifiedIntervalRegressor(CertifiedModel):
     """Widen a fitted regressor's prediction by a certified margin. The risk is `interval_miscoverage`.
 
+    With several columns in y, all outputs are covered at once.
     The parameters and attributes not listed here are those of `CertifiedClassifier`.
 
     Parameters
@@ -43,19 +47,28 @@ class CertifiedIntervalRegressor(CertifiedModel):
     spread: Any = None
 
     def _models_by_column(self) -> dict[str, Any]:
-        endings = ("" if self.upper_ is None else "_lower", "_upper", "_spread")
+        middle = "_middle" if self._outputs > 1 else ""
+        endings = (middle if self.upper_ is None else "_lower", "_upper", "_spread")
         pairs = zip(endings, (self.estimator_, self.upper_, self.spread_), strict=True)
         return {self._names["score"] + ending: model for ending, model in pairs if model is not None}
 
     def _prepare(self, y: NDArray[Any]) -> tuple[Columns, dict[str, Any]]:
+        self._outputs = y.shape[1] if y.ndim == 2 else 1
         ends, label = list(self._models_by_column()), self._names["label"]
         spread = None if self.spread_ is None else ends.pop()
-        return {label: column_or_1d(y, warn=True)}, {"score": ends, "spread": spread, "label": label}
+        truth = y if self._outputs > 1 else column_or_1d(y, warn=True)
+        return {label: truth}, {"score": ends, "spread": spread, "label": label}
 
     def _scores(self, X: Any) -> Columns:
         models = self._models_by_column().items()
-        return {name: column_or_1d(respond(model, "predict", X)) for name, model in models}
+        return {name: self._shaped(respond(adapted(model), "predict", X)) for name, model in models}
+
+    def _shaped(self, predictions: Any) -> NDArray[Any]:
+        found = np.reshape(predictions, (len(predictions), -1))
+        if found.shape[1] != self._outputs:
+            raise InputError(f"A model gives {found.shape[1]} outputs a row, but y has {self._outputs}.")
+        return found if self._outputs > 1 else found[:, 0]
 
     def predict(self, X: Any, *, groups: ArrayLike | None = None) -> Floats:
-        """Each row's lower and upper end, as a rows × 2 array."""
+        """Each row's lower and upper end, as a rows × 2 array, or rows × outputs × 2."""
         return self._decide(X, groups)

@@ -69,7 +69,8 @@ def response_method_of(model: Any, chosen: str) -> str:
 def classes_of(model: Any) -> NDArray[Any]:
     if not hasattr(model, "classes_"):
         raise InputError(
-            "The model has no classes_. Give a classifier that is fitted, on rows other than these."
+            "The model has no classes_. Give a classifier that is fitted, on rows other than these. For any "
+            "other model, put its scores in a column, higher for the positive class, and call certify."
         )
     return np.asarray(model.classes_)
 
@@ -82,7 +83,9 @@ def class_scores(model: Any, method: str, X: Any) -> NDArray[Any]:
     if method == "decision_function" and getattr(_last_step(model), "decision_function_shape", "") == "ovo":
         raise InputError("The model scores pairs of classes. Set its decision_function_shape to 'ovr'.")
     scores = np.asarray(scores)
-    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    if scores.shape[1:] not in ((), (1,)):
+        return scores
+    return np.column_stack([(method == "predict_proba") - scores, scores])
 
 
 def _last_step(model: Any) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
 from shiftcert.errors import InputError
+from shiftcert.estimators.adapters import adapted
 from shiftcert.estimators.base import CertifiedModel, Columns
 from shiftcert.estimators.models import as_classes, class_scores, classes_of, response_method_of
 from shiftcert.rules import constraints
@@ -18,8 +19,8 @@ class CertifiedSetPredictor(CertifiedModel):
     """Keep the classes whose score under a fitted classifier reaches a certified threshold.
 
     The risk is `miscoverage`, `selective_error`, or `multilabel_fnr` with y as a rows × labels indicator.
-    With `by="label"` it holds within each class. The other parameters and the attributes are those of
-    `CertifiedClassifier`.
+    With `by="label"` it holds within each class, and with `nonempty=True` the top class is always kept.
+    The other parameters and the attributes are those of `CertifiedClassifier`.
 
     Examples
     --------
@@ -34,13 +35,18 @@ class CertifiedSetPredictor(CertifiedModel):
     _rules = ("set", "multilabel", "selective")
     _example = "at_most={'miscoverage': 0.1}"
 
+    nonempty: bool = False
     response_method: str = "auto"
 
     def _prepare(self, y: NDArray[Any]) -> tuple[Columns, dict[str, Any]]:
-        self._response = response_method_of(self.estimator_, self.response_method)
-        label, reading = self._names["label"], {"score": f"{self._names['score']}_*"}
+        self._model = adapted(self.estimator_)
+        self._response = response_method_of(self._model, self.response_method)
+        label, reading = (
+            self._names["label"],
+            {"score": f"{self._names['score']}_*", "nonempty": self.nonempty},
+        )
         if constraints(self.at_most, self.at_least)[0].risk.rule != "multilabel":
-            self.classes_ = classes_of(self.estimator_)
+            self.classes_ = classes_of(self._model)
             return {label: as_classes(column_or_1d(y, warn=True), self.classes_)}, reading | {"label": label}
         if y.ndim != 2:
             raise InputError(f"y has the shape {y.shape}. multilabel_fnr needs a 0/1 column for each label.")
@@ -51,7 +57,7 @@ class CertifiedSetPredictor(CertifiedModel):
         return [f"{self._names['score']}_{name}".strip() for name in self.classes_]
 
     def _scores(self, X: Any) -> Columns:
-        scores, names = class_scores(self.estimator_, self._response, X), self._score_names()
+        scores, names = class_scores(self._model, self._response, X), self._score_names()
         if scores.shape[1] != len(names):
             raise InputError(f"The model gives {scores.shape[1]} scores a row, for {len(names)} classes.")
         return dict(zip(names, scores.T, strict=True))

@@ -68,6 +68,7 @@ class DoublyRobust(UnitMethod):
         # Half of it makes the test accurate to second order. Up to sup z it is whole, as in the binomial
         # test.
         heavy = min(heavy, max(heavy / 2, plain.high - plain.alpha))
+        heavy = max(heavy, problem.source.unseen_term(problem.weights.source))
         # The target's pseudo-observation is a typical row on the wrong side of the threshold.
         ends = np.array([0, problem.candidates - 1])
         pseudo = {"source": heavy, "target": float(target.expected(right, ends)[0].mean(axis=1).max())}

@@ -20,7 +20,7 @@ from shiftcert.records.parts import (
     ScoreProfile,
     Shift,
 )
-from shiftcert.rules import Rule
+from shiftcert.rules import Rule, Value
 
 
 class _OwnThreshold:
@@ -48,7 +48,7 @@ class Result:
     chosen: tuple[tuple[str | None, int], ...]
     """The position of the certified candidate: under None, or under each group if each has its own."""
     by: str | None
-    """The column that defines the groups."""
+    """The column that defines the groups, or the names of several with commas between."""
     effective_sample_size: float
     uncovered_share: float
     """The share of the target that the source does not cover. It counts as the worst case."""
@@ -66,6 +66,8 @@ class Result:
     """The usual metrics of a flag, at the threshold that `risks` describe."""
     positives: Positives | None = field(default=None, repr=False)
     details: Details = field(default=Details(), repr=False)
+    value: Value | None = field(default=None, repr=False)
+    """The column by which rows count, and its cap."""
 
     @property
     def certified(self) -> bool:
@@ -96,6 +98,11 @@ class Result:
         return f"{holds}{rule}: {claims} {where}{f', {self.caveat}' if self.caveat else ''}."
 
     @property
+    def by_columns(self) -> tuple[str, ...]:
+        several = dict(self.provenance.settings).get("by")
+        return several if isinstance(several, tuple) and len(several) > 1 else (self.by,) if self.by else ()
+
+    @property
     def one_candidate(self) -> bool:
         """Whether the user asked about a single threshold, such as the one in use."""
         return len(self.candidates) == 1 and self.rule.numeric
@@ -103,8 +110,11 @@ class Result:
     @property
     def curve(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each candidate. Any dataframe library's constructor takes it."""
-        numeric = self.rule.numeric
-        table = {"threshold": np.fromiter(self.candidates, dtype=float if numeric else object)}
+        names, listed = self.rule.threshold_names, np.fromiter(self.candidates, dtype=object)
+        columns = (
+            np.reshape(self.candidates, (-1, len(names))).T.astype(float) if self.rule.numeric else [listed]
+        )
+        table = dict(zip(names, columns, strict=True))
         prices = {price.name: np.array(price.values, dtype=float) for price in self.prices}
         for risk in self.risks:
             label, passed = risk.label, "certified" if self.shares_threshold else f"certified[{risk.group}]"

@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 
 from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert._search import locate
-from shiftcert.data import Table
+from shiftcert.data import Table, canonical
 from shiftcert.errors import InputError
 from shiftcert.rules.grid import given_grid
 from shiftcert.rules.risks import Constraint
 
 Block = Floats | float
+Choice = tuple[int, ...]
+"""The position in the grid of each of a rule's thresholds."""
 MAX_CLASSES = 50_000
 NEXT_TO_NONE = 0.05
 """A rule that does its job for less than this share of the rows is next to useless."""
@@ -45,6 +47,8 @@ class Request:
     score: tuple[str, ...]
     spread: str | None = None
     thresholds: Any = None
+    rule: str | None = None
+    nonempty: bool = False
 
     def only_score(self) -> str:
         """The column or pattern of a rule that reads one, and no spread."""
@@ -120,6 +124,14 @@ class Losses(ABC):
         """The largest mean of z at an uncovered row, given the forecast response there."""
         return self.worst(rows, at)
 
+    def unseen_term(self, weights: Floats) -> float:
+        """The mean w·z of a lost row that counts for more than any of these, where rows count unequally."""
+        return 0.0
+
+    def row_mass(self) -> float:
+        """What a typical row adds to the event's mass. If rows count by v, Σv²/Σv gives Kish's count."""
+        return 1.0
+
 
 class Scored(ABC):
     """A table's scores, and its labels if it has any."""
@@ -139,6 +151,22 @@ class Scored(ABC):
     def cost(self, grid: Floats) -> Floats:
         """The rule's `price` on these rows at each candidate. It needs no labels."""
 
+    def other_prices(self, grid: Floats) -> dict[str, Floats]:
+        """More shares of these rows that a user should know at each candidate, by name."""
+        return {}
+
+    def at_risk(self, constraint: Constraint) -> Bools | slice:
+        """The rows whose label allows a loss."""
+        return slice(None)
+
+    def choose(self, grid: Floats, passed: Sequence[Bools]) -> Choice | None:
+        """For a rule with several thresholds: the best that go together, of those that each one passed."""
+        raise NotImplementedError
+
+    def path(self, grid: Floats, choices: Sequence[Choice]) -> Ints:
+        """For a rule with several thresholds: the choices to show, one to a line, with these among them."""
+        raise NotImplementedError
+
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         """The candidates that keep the risk low by deciding nothing."""
         return np.isinf(grid)
@@ -154,7 +182,7 @@ class Scored(ABC):
     def futility(
         self, served: "Scored", threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
     ) -> str | None:
-        """Why one threshold is next to useless on the `served` rows, if it is. These rows have the labels."""
+        """Why its thresholds are next to useless on the `served` rows, if so. These rows have the labels."""
         return None
 
     def recall(self, grid: Floats, weights: Floats) -> Floats | None:
@@ -173,6 +201,8 @@ class Rule(ABC):
     numeric: ClassVar[bool] = True
     """Whether candidates are thresholds on the scores and risks are shares, as for every built-in risk."""
     has_recall: ClassVar[bool] = False
+    threshold_names: ClassVar[tuple[str, ...]] = ("threshold",)
+    """With more than one, each has its own risks, and a certificate's candidates are tuples."""
 
     columns: tuple[str, ...]
 
@@ -191,6 +221,17 @@ class Rule(ABC):
     @abstractmethod
     def describe(self, threshold: Any) -> str:
         """The rule as an instruction."""
+
+    def name_of(self, candidate: Any) -> str:
+        return str(candidate)
+
+    def threshold_of(self, constraint: Constraint) -> int:
+        """Which of the rule's thresholds a constraint binds."""
+        return 0
+
+    def on_probabilities(self) -> bool | None:
+        """Whether a classifier's scores lay in [0, 1]. None for a rule on other numbers."""
+        return None
 
     def label_columns(self, table: Table, label: str) -> list[str]:
         return [table.require(label, "label")]
@@ -243,16 +284,26 @@ class Rule(ABC):
         return [table.require(name, "score") for name in self.columns]
 
 
-def class_columns(table: Table, pattern: str, argument: str) -> dict[str, str]:
+def class_columns(table: Table, pattern: str, argument: str, noun: str = "class") -> dict[str, str]:
     """Each class's column. A plain name such as "score" stands for "score_*"."""
     found = table.match(pattern) or ({} if "*" in pattern else table.match(f"{pattern}_*"))
     if not 2 <= len(found) <= MAX_CLASSES:
         raise InputError(
             f"{argument}={pattern!r} (--{argument}) matches {len(found)} columns of the {table.role}. "
-            f"It must match one for each class, from 2 to {MAX_CLASSES:,}, as '{argument}_*' matches "
+            f"It must match one for each {noun}, from 2 to {MAX_CLASSES:,}, as '{argument}_*' matches "
             f"{argument}_cat and {argument}_dog."
         )
     return found
+
+
+def columns_for(names: Sequence[str], table: Table, pattern: str, argument: str, noun: str) -> list[str]:
+    """The pattern's column for each of the classes or outputs that the scores are named after."""
+    found = {canonical(name): each for name, each in class_columns(table, pattern, argument, noun).items()}
+    if odd := found.keys() ^ {canonical(name) for name in names}:
+        raise InputError(
+            f"The {noun} {min(odd)!r} needs both a score and a {argument} column, and has only one."
+        )
+    return [found[canonical(name)] for name in names]
 
 
 def are_probabilities(scores: Floats) -> bool:

@@ -30,8 +30,9 @@ def check_flags(column: str, scores: Floats, positive: Bools) -> None:
     if area < min(0.4, 0.5 - SURE * np.sqrt((1 / len(negatives) + 1 / len(positives)) / 12)):
         raise InputError(
             f"Column {column!r} points the wrong way: positive rows score lower than the others "
-            f"(AUC {area:.2f}). Use the score of the positive class, or name the right class with positive= "
-            "(--positive)."
+            f"(AUC {area:.2f}). If low scores are the bad ones, as with an anomaly detector's "
+            "decision_function or score_samples, pass minus the score, in every table. If not, use the score "
+            "of the positive class, or name the right class with positive= (--positive)."
         )
 
 

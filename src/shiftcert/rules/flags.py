@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from shiftcert._arrays import Bools, Floats, Ints, Rows
 from shiftcert._search import locate
 from shiftcert.data import Table, binary_labels, positive_label
+from shiftcert.errors import InputError
 from shiftcert.rules.base import (
     NEXT_TO_NONE,
     Block,
@@ -34,19 +35,19 @@ class FlagLosses(Losses):
 
     predictions_cut = True
     two_class = True
-    cuts: Ints
 
-    def __init__(self, constraint: Constraint, scored: "ScoredFlags", grid: Floats) -> None:
+    def __init__(self, constraint: Constraint, scored: "ScoredFlags", cuts: Ints | None) -> None:
         super().__init__(constraint)
-        self.scored, self.cuts = scored, scored.cuts(grid)
+        self.scored, self.cuts = scored, cuts
         self.event = np.array(constraint.risk.event, dtype=float)
         self.z = (np.array(constraint.risk.loss) - self.alpha) * self.event
         self.conditional = constraint.risk.event != EVERY
 
-    def kinds(self) -> Ints:
-        return 2 * self.cuts + self.scored.truth
+    def kinds(self) -> Ints | None:
+        return None if self.cuts is None else 2 * self.cuts + self.scored.truth
 
     def _flagged(self, rows: Rows, at: Ints) -> Ints:
+        assert self.cuts is not None
         return (at[:, None] < self.cuts[rows]).astype(np.intp)
 
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
@@ -107,10 +108,14 @@ class ScoredFlags(Scored):
         return self.scores[rows]
 
     def losses(self, constraint: Constraint, grid: Floats) -> Losses:
-        return FlagLosses(constraint, self, grid)
+        return FlagLosses(constraint, self, self.cuts(grid))
 
     def cost(self, grid: Floats) -> Floats:
         return count_before(self.cuts(grid), len(grid)) / len(self.scores)
+
+    def at_risk(self, constraint: Constraint) -> Bools:
+        negative, positive = np.multiply(constraint.risk.loss, constraint.risk.event).sum(axis=0) > 0
+        return np.where(self.truth, positive, negative)
 
     def trivial(self, grid: Floats, constraint: Constraint) -> Bools:
         return grid > self.scores.max() if constraint.risk.safe == "high" else grid <= self.scores.min()
@@ -140,7 +145,13 @@ class Flag(Rule):
 
     @classmethod
     def of(cls, source: Table, request: Request) -> Self:
-        column = source.require(request.only_score(), "score")
+        name = request.only_score()
+        if not source.find(name) and (several := list(source.match(name).values())):
+            raise InputError(
+                f"score={name!r} has {len(several):,} columns, but this rule needs the positive class's "
+                f"alone: score={several[-1]!r} if that is the last, as in predict_proba(X)[:, 1]."
+            )
+        column = source.require(name, "score")
         return cls((column,), are_probabilities(source.numbers(column)))
 
     def read(self, table: Table, labels: Labels | None) -> ScoredFlags:
@@ -155,6 +166,9 @@ class Flag(Rule):
 
     def describe(self, threshold: Any) -> str:
         return f"Flag the rows with {self.columns[0]} ≥ {threshold!r}"
+
+    def on_probabilities(self) -> bool:
+        return self.probabilities
 
     def positive_class(self, source: Table, labels: Labels) -> Any:
         return positive_label(source, source.require(labels.column, "label"), labels.positive)

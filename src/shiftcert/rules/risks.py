@@ -21,6 +21,9 @@ POSITIVE: Cells = ((0, 1), (0, 1))
 NEGATIVE: Cells = ((1, 0), (1, 0))
 WRONG: Cells = ((0, 1), (1, 0))
 
+BY_COUNT = "_by_count"
+"""The ending of a risk that counts rows, where the others count values."""
+
 
 @dataclass(frozen=True)
 class Risk:
@@ -32,6 +35,8 @@ class Risk:
     monotone: bool = True
     loss: Cells = EVERY
     event: Cells = EVERY
+    capacity: bool = False
+    """Whether it limits the rule's own price, which needs no labels and always counts rows."""
 
 
 AT_MOST = {
@@ -39,6 +44,7 @@ AT_MOST = {
     "fnr": Risk("false negative rate", "flag", "low", loss=PASSED, event=POSITIVE),
     "fdr": Risk("false discovery rate", "flag", "high", False, loss=NEGATIVE, event=FLAGGED),
     "flag_rate": Risk("flag rate", "flag", "high", loss=FLAGGED),
+    "review_rate": Risk("review rate", "flag", "high", loss=FLAGGED, capacity=True),
     "miscoverage": Risk("miscoverage", "set", "low"),
     "interval_miscoverage": Risk("interval miscoverage", "interval", "high"),
     "multilabel_fnr": Risk("share of true labels missed", "multilabel", "low"),
@@ -102,6 +108,8 @@ class Constraint:
     level: float
     at_least: bool
     custom: Loss | None = None
+    value: str | None = None
+    """The column by which rows count, if they do not count alike."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -127,9 +135,12 @@ class Constraint:
 
 
 def constraints(
-    at_most: Mapping[Any, float] | None, at_least: Mapping[Any, float] | None
+    at_most: Mapping[Any, float] | None,
+    at_least: Mapping[Any, float] | None,
+    value: str | None = None,
+    cap: float | None = None,
 ) -> list[Constraint]:
-    """Check the user's levels. All of them must be about one kind of decision."""
+    """Check the user's levels, which must be about one kind of decision. `cap` is a stated one."""
     found = []
     for argument, levels in (("at_most", at_most), ("at_least", at_least)):
         if levels is not None and not isinstance(levels, Mapping):
@@ -140,7 +151,15 @@ def constraints(
     if len({each.risk.rule for each in found}) > 1:
         names = " and ".join(each.name for each in found)
         raise InputError(f"{names} belong to different kinds of decision. Certify each kind on its own.")
-    return found
+    return found if value is None else [_by_value(each, value, cap) for each in found]
+
+
+def _by_value(constraint: Constraint, value: str, cap: float | None) -> Constraint:
+    risk = constraint.risk
+    if risk.capacity or constraint.name.endswith(BY_COUNT):
+        return constraint
+    title = f"{risk.title} by {value}" + ("" if cap is None else f" (capped at {cap:,.10g})")
+    return replace(constraint, risk=replace(risk, title=title), value=value)
 
 
 def _constraint(key: str | Loss, level: float, argument: str) -> Constraint:
@@ -149,7 +168,7 @@ def _constraint(key: str | Loss, level: float, argument: str) -> Constraint:
         found = Constraint(key.name, Risk(key.name, "custom", "low", key.monotone), level, at_least, key)
     else:
         name = str(key).strip().lower().replace("-", "_").replace(" ", "_")
-        found = Constraint(name, _risk(name, at_least), level, at_least)
+        found = Constraint(name, _risk(name.removesuffix(BY_COUNT), at_least), level, at_least)
     low, high = found.bounds
     if not isinstance(level, Real) or not low < level < high:
         raise InputError(
@@ -166,6 +185,11 @@ def _risk(name: str, at_least: bool) -> Risk:
     if name in other:
         better, right = ("lower", "at_most (--at-most)") if at_least else ("higher", "at_least (--at-least)")
         raise InputError(f"{name} is better when {better}, so give its level in {right}.")
+    if (plain := name.partition("_by_")[0]) in table:
+        raise InputError(
+            f"There is no risk {name!r}. Name the column with value= (--value). Then {plain} counts each row "
+            f"by it, and {plain}{BY_COUNT} counts rows alike."
+        )
     near = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, [*table, *other], 1))
     raise InputError(
         f"There is no risk {name!r}.{near} at_most takes {', '.join(AT_MOST)}; "

@@ -23,6 +23,7 @@ from shiftcert.rules.base import (
     Scored,
     are_probabilities,
     class_columns,
+    columns_for,
     count_from,
 )
 from shiftcert.rules.checks import check_class_columns, check_classes
@@ -32,6 +33,13 @@ from shiftcert.rules.risks import AT_MOST, Constraint
 CELLS_AT_ONCE = 1 << 18
 FEW = 3
 """With so few thresholds, comparing each with every score is quicker than a search."""
+
+
+def with_top_kept(scores: Floats) -> Floats:
+    """The scores as thresholds see them, if each row's top class passes all."""
+    raised = scores.copy()
+    raised[np.arange(len(scores)), scores.argmax(axis=1)] = np.inf
+    return raised
 
 
 def share_below(scores: Floats, mass: Floats, thresholds: Floats) -> Floats:
@@ -54,7 +62,7 @@ class SetLosses(Losses):
         super().__init__(constraint)
         self.scored, self.grid = scored, grid
         if not scored.multilabel:
-            self.cuts = locate(grid, scored.landmarks(slice(len(scored.truth))))
+            self.cuts = locate(grid, scored.of_truth(scored.deciding, slice(len(scored.truth))))
 
     def kinds(self) -> Ints | None:
         return self.cuts
@@ -66,7 +74,7 @@ class SetLosses(Losses):
     def chance(self, rows: Rows, at: Ints) -> Floats:
         scores = self.scored.scores[rows]
         mass = scores if self.scored.probabilities else np.exp(scores - scores.max(axis=1, keepdims=True))
-        return share_below(scores, mass, self.grid[at])
+        return share_below(self.scored.deciding[rows], mass, self.grid[at])
 
 
 class MultiLabelLosses(SetLosses):
@@ -78,7 +86,7 @@ class MultiLabelLosses(SetLosses):
     def observed(self, rows: Rows, at: Ints) -> tuple[Floats, Block]:
         truth = self.scored.truth[rows]
         event = truth.any(axis=1).astype(float)
-        return (share_below(self.scored.scores[rows], truth, self.grid[at]) - self.alpha) * event, event
+        return (share_below(self.scored.deciding[rows], truth, self.grid[at]) - self.alpha) * event, event
 
 
 class ScoredSets(Scored):
@@ -87,11 +95,15 @@ class ScoredSets(Scored):
     def __init__(self, rule: "Sets", scores: Floats, truth: NDArray[Any]) -> None:
         self.scores, self.truth, self.multilabel = scores, truth, truth.ndim == 2
         self.classes, self.probabilities = [canonical(name) for name in rule.classes], rule.probabilities
+        self.deciding = with_top_kept(scores) if rule.nonempty else scores
+
+    def of_truth(self, scores: Floats, rows: Rows) -> Floats:
+        if self.multilabel:
+            return scores[rows][self.truth[rows]].astype(float)
+        return scores[np.arange(len(self.truth))[rows], self.truth[rows]].astype(float)
 
     def landmarks(self, rows: Rows) -> Floats:
-        if self.multilabel:
-            return self.scores[rows][self.truth[rows]].astype(float)
-        return self.scores[np.arange(len(self.truth))[rows], self.truth[rows]].astype(float)
+        return self.of_truth(self.scores, rows)
 
     def losses(self, constraint: Constraint, grid: Floats) -> Losses:
         return (MultiLabelLosses if self.multilabel else SetLosses)(constraint, self, grid)
@@ -100,11 +112,15 @@ class ScoredSets(Scored):
         """Within one class, miscoverage is the false negative rate of flagging by that class's score."""
         index = self.classes.index(name)
         flags = ScoredFlags(self.scores[:, index].astype(float), self.truth == index, self.probabilities)
-        return FlagLosses(replace(constraint, risk=AT_MOST["fnr"]), flags, grid)
+        cuts = locate(grid, self.deciding[:, index].astype(float))
+        return FlagLosses(replace(constraint, risk=AT_MOST["fnr"]), flags, cuts)
 
     def cost(self, grid: Floats) -> Floats:
-        pieces = np.array_split(self.scores, 1 + self.scores.size // CELLS_AT_ONCE)
+        pieces = np.array_split(self.deciding, 1 + self.scores.size // CELLS_AT_ONCE)
         return np.sum([count_from(piece.ravel(), grid) for piece in pieces], axis=0) / len(self.scores)
+
+    def other_prices(self, grid: Floats) -> dict[str, Floats]:
+        return {"empty sets": 1 - count_from(self.deciding.max(axis=1), grid) / len(self.scores)}
 
     def futility(
         self, served: Scored, threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
@@ -123,12 +139,15 @@ class Sets(Rule):
 
     classes: tuple[str, ...]
     probabilities: bool
+    nonempty: bool = False
+    """Whether the top class is kept whatever its score."""
 
     @classmethod
     def of(cls, source: Table, request: Request) -> Self:
         found = class_columns(source, request.only_score(), "score")
         check_class_columns(found, source)
-        return cls(tuple(found.values()), tuple(found), are_probabilities(source.matrix(found.values())))
+        probabilities = are_probabilities(source.matrix(found.values()))
+        return cls(tuple(found.values()), tuple(found), probabilities, request.nonempty)
 
     def read(self, table: Table, labels: Labels | None) -> Scored:
         truth = self._truth(table, labels) if labels else self._no_truth()
@@ -155,10 +174,14 @@ class Sets(Rule):
 
     def decide(self, table: Table, threshold: Any) -> NDArray[Any]:
         """A mark for each row and class. `threshold` may also hold one value for each class."""
-        return table.matrix(self._present(table)) >= np.asarray(threshold, dtype=np.float64)
+        scores = table.matrix(self._present(table))
+        return (with_top_kept(scores) if self.nonempty else scores) >= np.asarray(threshold, dtype=np.float64)
 
     def describe(self, threshold: Any) -> str:
-        return f"Keep the classes with score ≥ {threshold!r}"
+        return f"Keep {'the top class and ' * self.nonempty}the classes with score ≥ {threshold!r}"
+
+    def on_probabilities(self) -> bool:
+        return self.probabilities
 
     def check(self, scored: Scored, source: Table, labels: Labels) -> None:
         check_classes(self.columns, self.classes, source, self.true_classes(source, labels.column))
@@ -188,12 +211,7 @@ class MultiLabel(Sets):
     kind = "multilabel"
 
     def label_columns(self, table: Table, label: str) -> list[str]:
-        found = {canonical(name): column for name, column in class_columns(table, label, "label").items()}
-        if odd := found.keys() ^ {canonical(name) for name in self.classes}:
-            raise InputError(
-                f"The class {min(odd)!r} needs both a score and a label column, and has only one."
-            )
-        return [found[canonical(name)] for name in self.classes]
+        return columns_for(self.classes, table, label, "label", "class")
 
     def _truth(self, table: Table, labels: Labels) -> NDArray[Any]:
         columns = self.label_columns(table, labels.column)

@@ -26,8 +26,9 @@ def apply(
 ) -> int:
     """Copy the file `rows` to `out` with the certified decision added to each row, and return the row count.
 
-    The new column `decision` holds true or false for a flag, a JSON list of classes for a set, and the
-    class or nothing for a selective prediction. An interval adds `lower` and `upper`. The rows pass in
+    The new column `decision` holds true or false for a flag, a JSON list of classes for a set, the
+    class or nothing for a selective prediction, and approve, review or block for triage. An interval adds
+    `lower` and `upper`, and several outputs add `lower_<output>` and `upper_<output>`. The rows pass in
     batches, so the file may be larger than memory. For a table in memory, use `Certificate.predict`.
 
     Parameters
@@ -64,7 +65,7 @@ def apply(
     from shiftcert.jobs.apply.batches import read_batches
 
     source = Source(Path(rows), "rows", encoding, separator, decimal, keep_types=True)
-    needed = [*cert.rule.columns, *([cert.by] if cert.by else [])]
+    needed = [*cert.rule.columns, *cert.by_columns]
     return append_columns(
         source,
         Path(os.path.expanduser(out)),

@@ -26,7 +26,7 @@ def certificate(job: Job, record: Record, rows: Ints) -> Certificate:
     grid, families = np.array(record.grid), job.families()
     findings = []
     for goals in families:
-        procedure = _procedure(job, record, goals, job.settings.delta / len(families))
+        procedure = _procedure(job, record, goals, job.family_delta)
         evidence = [_evidence(job, record, goal, grid, rows, procedure.first_level) for goal in goals]
         findings.append(choose(job, goals, evidence, grid, procedure))
     failed = next((finding for finding in findings if finding.chosen is None), None)

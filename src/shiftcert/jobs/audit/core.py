@@ -102,7 +102,9 @@ class Audit:
         side = reading.side_of(
             found.take(drawn), record.rule, settings, Labels(settings.label, settings.positive, False)
         )
-        return reading.job_of(settings, record.rule, dict(record.groups), side, self._target), rows[drawn]
+        return reading.job_of(
+            settings, record.rule, dict(record.groups), side, self._target, record.value
+        ), rows[drawn]
 
     def _request(self) -> Request:
         record = self.record

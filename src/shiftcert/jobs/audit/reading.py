@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from shiftcert.certificate.scores import check_scale
-from shiftcert.data import Table, as_table, canonical
+from shiftcert.data import Table, as_table
 from shiftcert.data.categories import Text
 from shiftcert.errors import InputError
 from shiftcert.jobs.certify import groups
 from shiftcert.jobs.certify.identifiers import names_units, unit_advice
-from shiftcert.jobs.certify.job import Goal, Job, Side
+from shiftcert.jobs.certify.job import Job, Side, goals_of
 from shiftcert.jobs.certify.method import OPTIONS
 from shiftcert.jobs.certify.mistakes import check_distinct
+from shiftcert.jobs.certify.reading import wanted_by
 from shiftcert.jobs.certify.units import one_row_per_unit
 from shiftcert.methods import METHODS
 from shiftcert.records import Rows
-from shiftcert.rules import Constraint, Labels, Loss, Request, Rule, constraints, rule_for
+from shiftcert.rules import Labels, Loss, Rule, Value
 from shiftcert.rules.custom import loss_columns
 from shiftcert.settings import Settings
 
@@ -46,12 +47,8 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def wanted(settings: Settings) -> list[Constraint]:
-    return constraints(settings.at_most, settings.at_least)
-
-
 def own_losses(settings: Settings) -> list[Loss]:
-    return [each.custom for each in wanted(settings) if each.custom]
+    return [each.custom for each in wanted_by(settings) if each.custom]
 
 
 def read_target(data: Any, settings: Settings, whole: bool) -> Table:
@@ -60,11 +57,6 @@ def read_target(data: Any, settings: Settings, whole: bool) -> Table:
     most = None if whole else settings.max_target_rows
     table = as_table(data, "target", max_rows=most, seed=settings.seed, **settings.dialect)
     return one_row_per_unit(table, settings.unit, settings.seed)
-
-
-def rule_on(table: Table, settings: Settings) -> Rule:
-    score = (settings.score,) if isinstance(settings.score, str) else tuple(settings.score)
-    return rule_for(table, Request(wanted(settings), score, settings.spread, settings.thresholds))
 
 
 def source_fault(rule: Rule, source: Side, target: Table, settings: Settings, same: bool) -> str | None:
@@ -82,7 +74,7 @@ def source_fault(rule: Rule, source: Side, target: Table, settings: Settings, sa
 
 
 def by_class(settings: Settings) -> bool:
-    return settings.by is not None and canonical(settings.by) == canonical(settings.label)
+    return groups.are_classes(settings.by_columns, settings.label)
 
 
 def side_of(table: Table, rule: Rule, settings: Settings, labels: Labels | None = None) -> Side:
@@ -100,10 +92,19 @@ def group_names(rule: Rule, source: Table | None, target: Table, settings: Setti
     return groups.class_groups(source, rule, settings.label, settings.per_group)
 
 
-def job_of(settings: Settings, rule: Rule, named: Mapping[str, str], labelled: Side, target: Side) -> Job:
+def job_of(
+    settings: Settings,
+    rule: Rule,
+    named: Mapping[str, str],
+    labelled: Side,
+    target: Side,
+    value: Value | None,
+) -> Job:
     """The labelled rows take the source's place. No method is applied to them."""
-    goals = [Goal(each, *group) for group in named.items() or [(None, None)] for each in wanted(settings)]
-    return Job(settings, METHODS["ltt"](), rule, goals, labelled, target, None, by_class(settings))
+    goals, capacities = goals_of(wanted_by(settings), named)
+    return Job(
+        settings, METHODS["ltt"](), rule, goals, labelled, target, None, by_class(settings), value, capacities
+    )
 
 
 def label_columns(rule: Rule, source: Table | None, target: Table, settings: Settings) -> list[str]:
@@ -116,7 +117,9 @@ def label_columns(rule: Rule, source: Table | None, target: Table, settings: Set
                 raise InputError(
                     f"The loss {loss.name!r} is given as columns, so it needs a source that has them."
                 )
-            found = [name for name in found if name == settings.by] + loss_columns(source, loss.values)
+            found = [name for name in found if name in settings.by_columns] + loss_columns(
+                source, loss.values
+            )
         if isinstance(loss.event, str) and not (target.find(loss.event) or target.match(loss.event)):
             found += loss_columns(like, loss.event)
     if not found:

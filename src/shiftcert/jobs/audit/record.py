@@ -13,7 +13,7 @@ from shiftcert.methods.audit.ceilings import Tuning
 from shiftcert.methods.audit.forecast import Forecast
 from shiftcert.methods.audit.units import Blocks
 from shiftcert.records import Rows
-from shiftcert.rules import Rule
+from shiftcert.rules import Rule, Value
 
 FORMAT = 1
 STEPS_PER_DOUBLING = 8
@@ -94,6 +94,7 @@ class Record:
     starts: tuple[int, ...]
     """Of the fixed sequence, counted from its safe end. Empty for the procedure that `certify` would use."""
     rounds: tuple[RoundDesign, ...]
+    value: Value | None = None
 
     @property
     def asked(self) -> Ints:

@@ -22,7 +22,9 @@ from shiftcert.jobs.audit.options import stored_options
 from shiftcert.jobs.audit.record import Record, pack
 from shiftcert.jobs.certify.job import Job, Side
 from shiftcert.jobs.certify.mistakes import check_copies
+from shiftcert.jobs.certify.reading import rule_on, wanted_by
 from shiftcert.jobs.certify.units import one_row_per_unit
+from shiftcert.jobs.certify.values import value_of
 from shiftcert.methods.audit.forecast import Forecast
 from shiftcert.rules import Labels, Rule
 from shiftcert.rules.grid import check_size
@@ -90,7 +92,7 @@ def run(
         given = one_row_per_unit(as_table(source, "source", **settings.dialect), settings.unit, seed)
     rule, guide, warnings = _guide(given, table, settings, same=source is target)
     order = stream(seed, "audit order").permutation(len(table))
-    columns = reading.label_columns(rule or reading.rule_on(table, settings), given, table, settings)
+    columns = reading.label_columns(rule or rule_on(table, settings), given, table, settings)
 
     asked = labelled_rows(labelled, table, columns) if in_hand else None
     if asked is not None:
@@ -98,7 +100,7 @@ def run(
         order, budget = order[np.argsort(~marked[order], kind="stable")], int(marked.sum())
     tested, pilot = set_pilot_aside(order, budget or BUDGET, guide is not None)
     total = min(budget or BUDGET, len(tested))
-    rule = rule or reading.rule_on(table.take(pilot), settings)
+    rule = rule or rule_on(table.take(pilot), settings)
     side, shown = reading.side_of(table, rule, settings), reading.readable_columns(table, but=columns)
     check_copies(table, rule, shown)
     if asked is not None:
@@ -108,9 +110,9 @@ def run(
         what = f"{rounds} rounds" if rounds > total else f"the {len(groups):,} groups of {settings.by!r}"
         raise InputError(f"{total:,} labels are too few for {what}. Each needs dozens.")
 
-    first = -(-total // rounds)
+    first, value = -(-total // rounds), value_of(settings, wanted_by(settings), guide, side)
     planner, starts = _plan(
-        reading.job_of(settings, rule, groups, guide or side, side),
+        reading.job_of(settings, rule, groups, guide or side, side, value),
         guide,
         pilot,
         first,
@@ -137,6 +139,7 @@ def run(
         grid=tuple(planner.grid.tolist()),
         starts=starts,
         rounds=(design,),
+        value=value,
     )
     name = name_of(record.target, record.options, design.rows, design.drawn)
     return Audit(replace(record, id=name), settings, side)
@@ -163,7 +166,7 @@ def _guide(
     """The rule and the source, unless there is none that can help."""
     if source is None:
         return None, None, ()
-    rule = reading.rule_on(source, settings)
+    rule = rule_on(source, settings)
     side = reading.side_of(source, rule, settings, Labels(settings.label, settings.positive))
     if fault := reading.source_fault(rule, side, target, settings, same):
         return None, None, (f"The audit set the source aside, which costs power but not validity. {fault}",)

@@ -1,6 +1,7 @@
 """Each draw held against the target's true risks, and the draws summed up."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +21,9 @@ def score_outcomes(job: Job, law: Floats, outcomes: Sequence[Outcome]) -> list[R
     """Each outcome with its exact risks under the target law. `job` is about the whole table."""
     claims = [dict(outcome.claims) for outcome in outcomes]
     losses = np.column_stack(
-        [
-            _true_losses(job, goal, law, np.array([c.get(goal.key, np.nan) for c in claims], float))
-            for goal in job.goals
-        ]
+        [_true_losses(job, goal, law, [c.get(goal.key) for c in claims]) for goal in job.claims]
     )
-    wanted = [goal.constraint for goal in job.goals]
+    wanted = [goal.constraint for goal in job.claims]
     floors, levels = np.array([(each.bounds[0], each.alpha) for each in wanted]).T
     shares = np.nan_to_num((losses - floors) / (levels - floors)).max(axis=1)
     return [
@@ -43,17 +41,18 @@ def score_outcomes(job: Job, law: Floats, outcomes: Sequence[Outcome]) -> list[R
     ]
 
 
-def _true_losses(job: Job, goal: Goal, law: Floats, thresholds: Floats) -> Floats:
+def _true_losses(job: Job, goal: Goal, law: Floats, thresholds: Sequence[Any]) -> Floats:
     """The mean loss at each threshold. It is NaN without a threshold, or without a row in the event."""
-    found, claimed = np.full(len(thresholds), np.nan), ~np.isnan(thresholds)
+    found, claimed = np.full(len(thresholds), np.nan), np.array([each is not None for each in thresholds])
     if claimed.any():
-        grid = job.rule.fixed_grid(None)
-        grid = np.unique(thresholds[claimed]) if grid is None else grid
+        grid, places = np.unique(
+            [each for each in thresholds if each is not None], axis=0, return_inverse=True
+        )
+        if (fixed := job.rule.fixed_grid(None)) is not None:
+            grid, places = fixed, np.searchsorted(fixed, grid)[places]
         losses, rows = job.losses(job.source, goal, grid), np.flatnonzero(law)
         moments = Sample(losses.observed, rows, len(grid), losses.cuts, law[rows]).moments
-        found[claimed] = risk_curve(goal, moments.mean, moments.mass)[
-            np.searchsorted(grid, thresholds[claimed])
-        ]
+        found[claimed] = risk_curve(goal, moments.mean, moments.mass)[places.ravel()]
     return found
 
 

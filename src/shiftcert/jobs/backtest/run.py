@@ -37,6 +37,10 @@ _RISK_SETTINGS = (
     "label",
     "positive",
     "spread",
+    "rule",
+    "nonempty",
+    "value",
+    "value_cap",
     "thresholds",
     "by",
     "per_group",
@@ -232,7 +236,7 @@ def _result(job: Job, trials: Trials, records: list[Record]) -> Backtest:
         confidence=float(job.settings.confidence),
         n_target=trials.n_target,
         risks=tuple(
-            goal.constraint.name + ("" if goal.group is None else f"[{goal.group}]") for goal in job.goals
+            goal.constraint.name + ("" if goal.group is None else f"[{goal.group}]") for goal in job.claims
         ),
         secondary=trials.secondary,
         notes=_notes(trials, records),

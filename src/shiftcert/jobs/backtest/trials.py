@@ -18,6 +18,7 @@ from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.run import run
 from shiftcert.rules import Constraint, Labels, Loss
 from shiftcert.rules.custom import TableLosses, loss_columns
+from shiftcert.rules.groups import read_groups
 from shiftcert.settings import Settings
 
 AUDIT = "audit"
@@ -33,7 +34,7 @@ class Outcome:
     draw: int
     refusal: str | None = None
     threshold: Any = None
-    claims: tuple[tuple[str | None, float], ...] = ()
+    claims: tuple[tuple[str | None, Any], ...] = ()
     """Each group that the certificate speaks of, or None, with its point on the rule's grid."""
     secondary: float | None = None
 
@@ -191,7 +192,7 @@ def _measure(name: str, certificate: Certificate, target: Table, settings: Setti
         costs = np.array(certificate.prices[0].values)
         return float(np.mean([costs[at] for _, at in certificate.chosen]))
     if certificate.by not in (None, certificate.provenance.label):
-        groups = target.categories(str(certificate.by))
+        groups = read_groups(target, certificate.by_columns)
         known = np.isin(groups.levels, [canonical(risk.group) for risk in certificate.risks])
         if not known.any():
             return None

@@ -13,12 +13,13 @@ from shiftcert.jobs.certify.candidates import Layout
 from shiftcert.jobs.certify.comparisons import Comparisons
 from shiftcert.jobs.certify.in_use import judged
 from shiftcert.jobs.certify.job import Job
+from shiftcert.jobs.certify.joint import Path
 from shiftcert.jobs.certify.metrics import with_metrics
 from shiftcert.jobs.certify.provenance import details, provenance
 from shiftcert.jobs.certify.refusal import explain
-from shiftcert.jobs.certify.selection import Finding
+from shiftcert.jobs.certify.selection import Finding, reconciled
 from shiftcert.methods import Evidence
-from shiftcert.records import Drift, Refusal
+from shiftcert.records import Drift, Price, Refusal
 from shiftcert.weights.base import MOSTLY_UNCOVERED
 
 
@@ -31,6 +32,8 @@ def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) 
     measured = ["The drift margin was measured on the rows that were tested."] * bool(
         job.settings.domain and weights.exact
     )
+    path = Path.of(job, findings, comparisons.choices, weights)
+    sensitivity = tuple((factor, path.place(choice)) for factor, choice in comparisons.sensitivity)
     found = certificate_of(
         job,
         findings,
@@ -40,9 +43,10 @@ def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) 
         weights=weights.source,
         estimates=comparisons.without_drift,
         layout=layout,
+        path=path,
     )
     drift = shift.drift or (Drift(1.0, "stated") if comparisons.sensitivity else None)
-    summary = summaries.shift(job, weights, comparisons.ignoring_shift)
+    summary = summaries.shift(job, weights, path.place(comparisons.ignoring_shift))
     unknown = failed is not None and weights.uncovered >= MOSTLY_UNCOVERED
     return replace(
         found,
@@ -51,7 +55,7 @@ def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) 
         effective_sample_size=weights.effective_rows,
         uncovered_share=weights.uncovered,
         shift=summary,
-        drift=drift and replace(drift, sensitivity=comparisons.sensitivity),
+        drift=drift and replace(drift, sensitivity=sensitivity),
         caveat=shift.caveat,
         warnings=(*found.warnings, *warnings.about_the_evidence(job, weights, findings, summary)),
     )
@@ -67,20 +71,25 @@ def certificate_of(
     weights: Floats | None = None,
     estimates: list[list[Evidence]] | None = None,
     layout: Layout | None = None,
+    path: Path | None = None,
 ) -> Certificate:
     """What findings of any kind say. The evidence adds its own assumptions, and `weights` give the recall.
 
     `estimates` is each finding's evidence for the point estimates, if that is not the evidence that was
     tested. With a `layout`, the usual metrics draw on its label model and allow for its drift.
     """
-    settings, grid, source = job.settings, findings[0].grid, job.source.table
+    settings, source, findings = job.settings, job.source.table, reconciled(job, findings)
     weights = np.ones(len(source)) if weights is None else weights
+    path, serving = path or Path.of(job, findings), job.serving(weights)
+    refusal = path.refusal(refusal)
+    if job.value:
+        assumptions += tuple(job.value.assumptions(job.served.table if job.method.weighted else source))
+        approximations += tuple(job.value.approximations())
     evidence = [each for finding in findings for each in finding.evidence]
     approximations += tuple(note for each in evidence for note in each.approximations)
     assumptions += tuple(note for each in evidence for note in each.assumptions)
-    chosen = [
-        (f.goals[0].group if settings.per_group else None, f.chosen) for f in findings if f.chosen is not None
-    ]
+    pairs = zip(findings, estimates or [each.evidence for each in findings], strict=True)
+    other_prices = serving.served.scored.other_prices(path.candidates).items()
     found = Certificate(
         rule=job.rule,
         confidence=float(settings.confidence),
@@ -89,19 +98,19 @@ def certificate_of(
         population="target",
         assumptions=tuple(dict.fromkeys(assumptions + approximations)),
         refusal=refusal,
-        risks=tuple(
-            result
-            for pair in zip(findings, estimates or [f.evidence for f in findings], strict=True)
-            for result in summaries.risk_results(*pair)
-        ),
-        candidates=job.rule.candidates_at(grid),
-        chosen=() if refusal else tuple(chosen),
-        by=settings.label if job.by_class else settings.by,
+        risks=path.risks([summaries.risk_results(*pair) for pair in pairs]),
+        candidates=job.rule.candidates_at(path.candidates),
+        chosen=() if refusal else path.chosen(),
+        by=settings.label if job.by_class else settings.by_name,
+        value=job.value,
         effective_sample_size=float(len(source)),
         uncovered_share=0.0,
-        prices=summaries.prices(job, weights, grid),
+        prices=(
+            *summaries.prices(serving, weights, path.candidates),
+            *(Price(name, summaries.numbers(values)) for name, values in other_prices),
+        ),
         shift=None,
-        warnings=() if refusal else tuple(warnings.about_the_rule(job, findings, weights)),
+        warnings=() if refusal else tuple(warnings.about_the_rule(serving, findings, weights)),
         provenance=provenance(job),
         scores=profile_scores(job.rule, source, job.target.table if job.target else None, settings.label),
         details=details(settings),

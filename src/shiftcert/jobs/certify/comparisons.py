@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shiftcert.jobs.certify.candidates import Layout
-from shiftcert.jobs.certify.selection import Finding, examine
+from shiftcert.jobs.certify.selection import Finding, choice_of, examine
 from shiftcert.methods import Evidence
 from shiftcert.methods.ltt import LearnThenTest
 from shiftcert.records import Drift
+from shiftcert.rules import Choice
 from shiftcert.settings import Settings
 from shiftcert.shift import Shift
 from shiftcert.weights import Weights
@@ -22,12 +23,16 @@ MOST_GOALS = 20
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Positions are among the candidates, and None stands for a refusal."""
+    """None stands for a refusal."""
 
     without_drift: list[list[Evidence]]
     """Each finding's evidence without the drift margin, which gives the estimates."""
-    ignoring_shift: int | None = None
-    sensitivity: tuple[tuple[float, int | None], ...] = ()
+    ignoring_shift: Choice | None = None
+    sensitivity: tuple[tuple[float, Choice | None], ...] = ()
+
+    @property
+    def choices(self) -> list[Choice]:
+        return list(filter(None, (self.ignoring_shift, *dict(self.sensitivity).values())))
 
 
 def compare(layout: Layout, findings: list[Finding]) -> Comparisons:
@@ -47,15 +52,14 @@ def compare(layout: Layout, findings: list[Finding]) -> Comparisons:
     if job.settings.per_group:
         return found
     if (shift.drift or shift.guarded) and len(job.goals) <= MOST_GOALS:
-        found = replace(
-            found, sensitivity=tuple((each, under(each)[0].chosen) for each in sorted({*FACTORS, *own}))
-        )
+        factors = sorted({*FACTORS, *own})
+        found = replace(found, sensitivity=tuple((each, choice_of(job, under(each))) for each in factors))
     return replace(found, ignoring_shift=_ignoring_shift(layout)) if shift.weights.corrects_shift else found
 
 
-def _ignoring_shift(layout: Layout) -> int | None:
+def _ignoring_shift(layout: Layout) -> Choice | None:
     job = layout.job
     weights = with_sampling(Weights(np.ones(len(job.source.table))), layout.shift.weights.sampling)
     plain = replace(job, settings=Settings(thresholds=job.settings.thresholds))
     naive = replace(layout, job=plain, shift=Shift(weights), method=LearnThenTest().given(weights))
-    return examine(naive, job.goals, job.settings.delta).chosen
+    return choice_of(job, [examine(naive, goals, job.family_delta) for goals in job.families()])

@@ -22,11 +22,8 @@ def provenance(job: Job) -> Provenance:
     settings, source = job.settings, job.source.table
     features = job.pair.names if job.pair and job.method.weighted else ()
     labels = job.rule.label_columns(source, settings.label)
-    named = [
-        each
-        for each in (settings.weights, settings.by, settings.unit, settings.sample_weight, settings.domain)
-        if isinstance(each, str)
-    ]
+    single = settings.weights, settings.unit, settings.sample_weight, settings.domain, settings.value
+    named = [each for each in (*single, *settings.by_columns) if isinstance(each, str)]
 
     def rows(table: Table, own: list[str]) -> Rows:
         names = [*job.rule.columns, *features, *own, *named]

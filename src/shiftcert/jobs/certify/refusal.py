@@ -66,7 +66,9 @@ def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
     for problem in finding.problems:
         losses, covered = problem.source, problem.source_sample(problem.weighted(weights.source)).moments
         share_of_room = weights.uncovered * (losses.high - losses.low) / (losses.alpha - losses.low)
-        if share_of_room >= 1 or (share_of_room > 0.25 * covered.mass[at] and covered.mean[at] < 0):
+        if share_of_room >= 1 or (
+            share_of_room > 0.25 * covered.mass[at] / losses.row_mass() and covered.mean[at] < 0
+        ):
             return True
     return False
 
@@ -117,7 +119,10 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
     hardest, have = int(np.argmax(factors)), len(weights.source)
     goal, mass = finding.goals[hardest], finding.evidence[hardest].mass[at]
     start = f"Too few labels: {goal} looks within reach, but {have:,} labelled rows cannot show it."
-    if (counted := counted_rows(weights, finding.evidence[hardest], at)) < FEWEST_COUNTED:
+    counted = (
+        counted_rows(weights, finding.evidence[hardest], at) / finding.problems[hardest].source.row_mass()
+    )
+    if counted < FEWEST_COUNTED:
         start = (
             f"Too few labels: about {counted:.0f} effective rows of {have:,} count toward {goal}, which "
             "is too "
@@ -130,7 +135,7 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
         return Refusal("too-few-labels", f"{start} {advice} choose selection='holm' for fresh rows.")
     needed = max(math.ceil(factor * have - 1e-6), have + 1)
     advice = f"About {needed:,} are needed{', if the new ones look like these' * (counted < FEWEST_COUNTED)}."
-    if not weights.corrects_shift and mass < 1 - 1e-9:
+    if not weights.corrects_shift and mass < 1 - 1e-9 and not goal.constraint.value:
         advice += f" Of those, {math.ceil(factor * have * mass - 1e-6):,} must count toward that risk."
     if weights.target is not None and len(weights.target) < needed:
         advice += f" The target needs about as many unlabelled rows, and has {len(weights.target):,}."

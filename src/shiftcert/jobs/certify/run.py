@@ -43,6 +43,8 @@ def certify(
     at_most: Mapping[Any, float] | None = None,
     at_least: Mapping[Any, float] | None = None,
     confidence: float = 0.95,
+    rule: str | None = None,
+    value: str | None = None,
     score: str | Sequence[str] = "score",
     label: str = "label",
     positive: Any = None,
@@ -71,9 +73,14 @@ def certify(
         Each risk's level, such as `{"fpr": 0.05}` or `{"recall": 0.8}`. A key may be a `Loss`.
     confidence
         The chance that the certificate is right, 1 − δ.
+    rule
+        `"triage"` approves, reviews or blocks, by two thresholds. By default the risks imply the rule.
+    value
+        A column, such as an amount, by which each row counts. A risk such as `"fpr_by_count"` counts
+        rows alike.
     score
         The score column. For sets, a pattern such as `"score_*"`. For intervals, a prediction or a pair
-        of quantiles.
+        of quantiles, or patterns for several outputs.
     label, positive
         The label column, and the positive class.
     features, ignore
@@ -102,7 +109,8 @@ def certify(
     progress
         Hears a few words as each stage begins.
     **options
-        `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`, `p_value`, `selection`,
+        `value_cap`, `nonempty`, `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`,
+        `p_value`, `selection`,
         `starts`, `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`,
         `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `separator`, `decimal`,
         `max_target_rows` and `n_jobs`; and for the record, `model_name`, `model_version`, `owner`,
@@ -120,8 +128,8 @@ def certify(
     0.8825
     """
     named = {
-        name: value
-        for name, value in locals().items()
+        name: given
+        for name, given in locals().items()
         if name not in ("source", "target", "progress", "options")
     }
     return run(source, target, Settings.of(named | options), progress or (lambda stage: None))

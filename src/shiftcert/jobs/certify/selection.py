@@ -11,6 +11,7 @@ from shiftcert.jobs.certify.candidates import Layout, monotone_p_values
 from shiftcert.jobs.certify.job import Goal, Job
 from shiftcert.jobs.certify.procedures import Procedure, in_order, procedure_for
 from shiftcert.methods import Evidence, Problem, Split
+from shiftcert.rules import Choice
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,32 @@ class Finding:
 
 def examine_all(layout: Layout) -> list[Finding]:
     """One finding for each threshold that is sought. They share δ."""
-    families, settings = layout.job.families(), layout.job.settings
-    if settings.selection == "root":
+    job, delta = layout.job, layout.job.family_delta
+    if job.settings.selection == "root":
         layout = layout.changed(grid=_up_to_root(layout))
-    return [examine(layout, goals, settings.delta / len(families)) for goals in families]
+    return reconciled(job, [examine(layout, goals, delta) for goals in job.families()])
+
+
+def by_decision(job: Job, findings: list[Finding]) -> list[list[Finding]]:
+    """The findings for the thresholds of each rule that is sought."""
+    count = len(job.rule.threshold_names)
+    return [findings[start : start + count] for start in range(0, len(findings), count)]
+
+
+def choice_of(job: Job, decision: list[Finding]) -> Choice | None:
+    """The most useful thresholds that passed and go together."""
+    if len(decision) > 1:
+        return job.served.scored.choose(decision[0].grid, [each.passed for each in decision])
+    return None if decision[0].chosen is None else (decision[0].chosen,)
+
+
+def reconciled(job: Job, findings: list[Finding]) -> list[Finding]:
+    """With each threshold's choice in keeping with the others of its rule."""
+    found = []
+    for decision in by_decision(job, findings):
+        choice = choice_of(job, decision) or [each.chosen for each in decision]
+        found += [replace(each, chosen=at) for each, at in zip(decision, choice, strict=True)]
+    return found
 
 
 def examine(layout: Layout, goals: list[Goal], delta: float) -> Finding:

@@ -9,7 +9,7 @@ from shiftcert.data.categories import listing
 from shiftcert.jobs.certify.identifiers import names_units, unit_advice
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.certify.refusal import FEWEST_COUNTED, counted_rows
-from shiftcert.jobs.certify.selection import Finding
+from shiftcert.jobs.certify.selection import Finding, by_decision
 from shiftcert.records import Shift
 from shiftcert.weights import Weights
 
@@ -20,14 +20,14 @@ WORSE_BALANCE = 0.05
 
 
 def about_the_rule(job: Job, findings: list[Finding], weights: Floats) -> Iterator[str]:
-    served = (job.target or job.source).scored
-    for finding in findings:
-        constraints, threshold = (
-            [goal.constraint for goal in finding.goals],
-            finding.grid[[finding.chosen or 0]],
+    for decision in by_decision(job, findings):
+        goals = [goal for each in decision for goal in each.goals]
+        threshold, constraints = (
+            decision[0].grid[[f.chosen or 0 for f in decision]],
+            [g.constraint for g in goals],
         )
-        if why := job.source.scored.futility(served, threshold, weights, constraints):
-            whose = f" of group {finding.goals[0].group!r}" if job.settings.per_group else ""
+        if why := job.source.scored.futility(job.served.scored, threshold, weights, constraints):
+            whose = f" of group {goals[0].group!r}" if job.settings.per_group else ""
             yield f"The certified rule{whose} is next to useless: {why}."
             return
 
@@ -44,6 +44,13 @@ def about_the_evidence(
             f"The target lacks {listing(lacking)}, so a shift in {'it' if len(lacking) == 1 else 'them'} "
             "goes unnoticed."
         )
+    if (
+        job.value
+        and job.pair
+        and not weights.exact
+        and job.source.table.find(job.value.column) not in job.pair.names
+    ):
+        yield f"Rows count by {job.value.column!r}, which is no feature, so the weights ignore a shift in it."
     if shift is not None:
         yield from _about_the_weights(weights, findings, shift)
     if _has_target_labels(job):
@@ -58,10 +65,10 @@ def about_the_evidence(
 def _about_the_weights(weights: Weights, findings: list[Finding], shift: Shift) -> Iterator[str]:
     effective = weights.effective_rows
     counts = [
-        (counted_rows(weights, each, finding.chosen), goal)
+        (counted_rows(weights, each, finding.chosen) / problem.source.row_mass(), goal)
         for finding in findings
         if finding.chosen is not None
-        for goal, each in zip(finding.goals, finding.evidence, strict=True)
+        for goal, each, problem in zip(finding.goals, finding.evidence, finding.problems, strict=True)
     ]
     if effective < FEWEST_EFFECTIVE:
         yield f"Few effective rows: the weighted source is worth only {effective:.0f} labelled target rows."
@@ -71,7 +78,7 @@ def _about_the_weights(weights: Weights, findings: list[Finding], shift: Shift) 
         yield f"Few effective rows: only about {least[0]:.0f} count toward {least[1]}."
     if weights.uncovered >= NOTABLE_SHARE:
         yield (
-            f"The source has no rows like {weights.uncovered:.0%} of the target, which counts as the "
+            f"The source has no rows like {weights.uncovered:.1%} of the target, which counts as the "
             "worst case."
         )
     noise = 2 / np.sqrt(max(effective, 1))

@@ -123,8 +123,10 @@ def answer(
         (units,), (masses,) = block_units(Negated(before), goal.forecast, blocks, ceiling, answers)
         excess = float(-units.sum() / masses.sum()) if masses.sum() > 0 else None
         scaled = -units * blocks.rows.shape[1] / ceiling * after.alpha
-        counted = int(np.sum(answers[1] > 0))
-        risks.append(settle(risk, after.constraint, scaled, counted, excess, asked.batch, state.alarm_at))
+        counted, mass = int(np.sum(answers[1] > 0)), max(float(masses.sum()), 0)
+        risks.append(
+            settle(risk, after.constraint, scaled, counted, mass, excess, asked.batch, state.alarm_at)
+        )
     blanks = len(asked.rows) - len(rows)
     note = f"{blanks:,} rows that were asked for have no label. They count in the certificate's favour."
     return replace(

@@ -23,6 +23,7 @@ from shiftcert.jobs.monitor.overlap import check_growth, remember
 from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
 from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, certificate_digest, locked, read_state
 from shiftcert.rules import Labels
+from shiftcert.rules.groups import read_groups
 from shiftcert.settings import Settings
 from shiftcert.stats import sequential
 
@@ -169,7 +170,7 @@ def _count(certificate: Certificate, table: Table, labels: Labels, state: Monito
     table, state = table.take(rows), replace(state, rows=state.rows + state.new_rows)
     pairs = zip(state.risks, claim_losses(certificate, table, labels), strict=True)
     risks = tuple(settle_sample(risk, losses, state) for risk, losses in pairs)
-    found = (*_source_rows(certificate, table, labels), *_unknown_groups(certificate, table))
+    found = (*_source_rows(certificate, table, labels), *_uncertified_rows(certificate, table))
     return replace(state, risks=risks, notes=(*state.notes, *found))
 
 
@@ -185,7 +186,7 @@ def _ask(
         if state.repeated:
             return state
         asked = chosen.ask(certificate, table, np.arange(len(table))[rows], budget, mark, state.batches)
-        notes = (*state.notes, *_unknown_groups(certificate, table))
+        notes = (*state.notes, *_uncertified_rows(certificate, table))
         state = replace(state, asked=(*state.asked, asked), notes=notes)
     elif asked.design is None:
         return _repeat(state, asked.batch)
@@ -272,9 +273,11 @@ def _source_rows(certificate: Certificate, table: Table, labels: Labels) -> Iter
         yield f"{found} They were counted, and may hide a rise in the risk."
 
 
-def _unknown_groups(certificate: Certificate, table: Table) -> Iterator[str]:
+def _uncertified_rows(certificate: Certificate, table: Table) -> Iterator[str]:
+    if certificate.value:
+        yield from certificate.value.outgrown(table)
     if certificate.by not in (None, certificate.provenance.label):
-        groups = table.categories(str(certificate.by))
+        groups = read_groups(table, certificate.by_columns)
         known = {canonical(risk.group) for risk in certificate.risks}
         for code, level in enumerate(groups.levels):
             if level not in known:

@@ -45,6 +45,8 @@ class WatchedRisk:
     log_e_value: float = 0.0
     alarm_batch: int | None = None
     """The batch, counted from 1, at which this risk raised the alarm."""
+    mass: float = 0.0
+    """What those rows count for together, in units of the cap, if they count by their value."""
 
     @property
     def e_value(self) -> float:
