@@ -38,6 +38,7 @@ RULES = {
     "opposite risks": (None, {"at_most": {"fpr": 0.35}, "at_least": {"recall": 0.6}}),
     "groups": (None, {"at_most": {"fpr": 0.2}, "by": "region"}),
     "per group": (None, {"at_most": {"fpr": 0.2}, "by": "region", "per_group": True}),
+    "accuracy per class": (None, {"at_least": {"accuracy": 0.5}, "by": "label"}),
     "flag rate": (None, {"at_most": {"flag_rate": 0.1}}),
     "sets": (classes, {"at_most": {"miscoverage": 0.1}}),
     "per class": (classes, {"at_most": {"miscoverage": 0.2}, "by": "label", "per_group": True}),
@@ -50,7 +51,7 @@ RULES = {
 
 @pytest.mark.parametrize(
     ("name", "guided"),
-    [(name, guided) for name in RULES for guided in (True, False) if guided or name != "per class"],
+    [(name, guided) for name in RULES for guided in (True, False) if guided or "per class" not in name],
 )
 def test_each_rule_is_certified_usefully_and_survives_a_file(name, guided, flags, hide, tmp_path):
     draw, options = RULES[name][0] or flags, RULES[name][1]
@@ -201,3 +202,12 @@ def test_rows_that_are_not_independent_are_named(flags, hide):
         shiftcert.audit(source, {name: np.tile(values, 3) for name, values in target.items()}, **goal)
     source["customer"], target["customer"] = ([f"{side}{i // 5}" for i in range(500)] for side in "st")
     assert "unit='customer'" in shiftcert.audit(source, target, **goal).warnings[0]
+
+
+def test_groups_that_the_source_or_the_pilot_lacks(flags, hide):
+    source, target, goal = flags(500, 0), flags(300, 1), {"at_most": {"fpr": 0.3}, "by": "region"}
+    del source["region"]
+    assert shiftcert.audit(source, hide(target), **goal).certify(target).certified
+    target = flags(3000, 1)
+    target["region"][:3] = "east"
+    assert "'east'" in shiftcert.audit(source, hide(target), **goal).certify(target).reason

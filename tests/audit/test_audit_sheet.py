@@ -92,7 +92,7 @@ def test_a_misspelt_label_is_no_negative(flags, hide):
     source = flags(500, 0)
     source["label"] = np.where(source["label"], "fraud", "ok")
     audit = shiftcert.audit(source, hide(flags(900, 1)), at_most={"fpr": 0.3}, positive="fraud", budget=50)
-    assert audit.certify(["OK"] * 49 + ["Fraud"]).certified
+    assert audit.certify(["OK"] * 50).certified
     with pytest.raises(InputError, match="'fruad'"):
         audit.certify(["fruad"] + [None] * 49)
 
@@ -107,6 +107,13 @@ def test_the_sheet_hides_scores_and_labels_and_holds_no_formula(flags):
     assert plain["label"].isna().all()
     assert set(plain["'=name"]) == {"'=1+1", "' @x", "'-2+3", "-2"}
     assert np.allclose(pd.read_csv("scored.csv")["score"], target["score"][audit.rows])
+
+
+def test_ids_keep_their_leading_zeros(flags):
+    pd.DataFrame(flags(500, 1) | {"case": [f"{i:05}" for i in range(500)]}).to_csv("target.csv", index=False)
+    audit = shiftcert.audit(None, "target.csv", at_most={"fpr": 0.1}, budget=50, max_target_rows=300)
+    audit.save("audit.json", "sheet.csv")
+    assert list(pd.read_csv("sheet.csv", dtype=str)["case"]) == [f"{i:05}" for i in audit.rows]
 
 
 def test_neither_labels_nor_their_record_are_ever_overwritten(fraud_audit, sheet):

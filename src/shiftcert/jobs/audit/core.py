@@ -117,7 +117,9 @@ class Audit:
             table.find(name) for name in (*(() if show_score else record.rule.columns), *record.label_columns)
         }
         shown = [name for name in (*table.indexes, *record.target_columns) if name not in hidden]
-        return sheet.sheet(self._request(), np.sort(record.rounds[-1].blocks.asked), shown)
+        return sheet.sheet(
+            self._request(), np.sort(record.rounds[-1].blocks.asked), shown, self._settings.dialect
+        )
 
     def save(
         self,

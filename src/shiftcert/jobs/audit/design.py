@@ -8,6 +8,7 @@ import numpy as np
 
 from shiftcert._arrays import Floats, Ints
 from shiftcert._random import stream
+from shiftcert.errors import InputError
 from shiftcert.jobs.audit.record import GoalDesign, RoundDesign, pack, size_levels, sizes_of
 from shiftcert.jobs.certify.job import Goal, Job, Side
 from shiftcert.methods.audit import allocation
@@ -21,6 +22,8 @@ from shiftcert.rules import Losses
 CEILING_ANCHORS, TRIAL_ROWS = 40, 2000
 MOST_ROWS = 600_000
 """Rows in blocks × goals. Certifying takes a pass over them for each candidate."""
+MOST_CELLS = 5 * 10**7
+"""Labels × candidates × goals. Certifying holds about 50 bytes for each."""
 UNLABELLED_SHARE = 0.05
 """Blocks grow until the unlabelled rows add no more than this share to the variance."""
 CLEAR_GAIN = 0.98
@@ -58,10 +61,15 @@ class Planner:
     @cached_property
     def outlooks(self) -> dict[Goal, Outlook]:
         """Of the goals that these rows bear on, so that a group seen only in tested rows changes no other."""
+        pairs = list(zip(self.job.goals, self.forecasts, strict=True))
+        seen = [
+            (goal, forecast)
+            for goal, forecast in pairs
+            if goal.key is None or self.job.by_class or self.side.groups.member(goal.key)[self.rows].any()
+        ]
         return {
             goal: Outlook(self._losses(self.side, goal), forecast, self.rows, self.at)
-            for goal, forecast in zip(self.job.goals, self.forecasts, strict=True)
-            if goal.key is None or self.job.by_class or self.side.groups.member(goal.key)[self.rows].any()
+            for goal, forecast in seen or pairs
         }
 
     @cached_property
@@ -144,6 +152,12 @@ class Planner:
         its block, so that it is as if it had been drawn there.
         """
         assert self.job.target is not None
+        if self.labels * len(self.grid) * len(self.job.goals) > MOST_CELLS:
+            raise InputError(
+                f"{self.labels:,} labels × {len(self.grid):,} candidates × {len(self.job.goals):,} goals is "
+                f"above an audit's limit of {MOST_CELLS:,}. Give fewer thresholds= (--thresholds). A "
+                "uniform sample this large can also be the source of certify, with no target."
+            )
         size, tunings = self.tuned(uniform=uniform)
         rows = np.column_stack([heads, others[: len(heads) * (size - 1)].reshape(len(heads), -1)])
         levels = (

@@ -52,7 +52,10 @@ def starts(planner: Planner) -> tuple[int, ...]:
     """
     settings, risks = planner.job.settings, [goal.constraint.risk for goal in planner.job.goals]
     usual = all(risk.monotone for risk in risks) or settings.selection != "auto" or settings.starts
-    if usual or len({risk.safe for risk in risks}) > 1 or len(planner.families) > 1:
+    blind = any(
+        each.losses.chance(planner.rows[:1], planner.at) is None for each in planner.outlooks.values()
+    )
+    if usual or blind or len({risk.safe for risk in risks}) > 1 or len(planner.families) > 1:
         return ()
     sizes, scope = planner.allocation.sizes, planner.scope(planner.largest_block)
     lead = np.min([-each.mean / each.margin(sizes, scope) for each in planner.outlooks.values()], axis=0)

@@ -98,10 +98,12 @@ def request(certificate: Certificate, table: Table, asked: Asked, label: str) ->
     return Request(asked.id, table, asked.rows + 1, columns, certificate.rule.columns)
 
 
-def sheet_of(certificate: Certificate, table: Table, asked: Asked, label: str) -> bytes:
+def sheet_of(
+    certificate: Certificate, table: Table, asked: Asked, label: str, dialect: Mapping[str, Any]
+) -> bytes:
     wanted = request(certificate, table, asked, label)
     shown = reading.readable_columns(table, but=[*wanted.columns, *wanted.score_columns])
-    return sheet.sheet(wanted, asked.rows, [*table.indexes, *shown])
+    return sheet.sheet(wanted, asked.rows, [*table.indexes, *shown], dialect)
 
 
 def answer(

@@ -105,7 +105,7 @@ def monitor(
     def step(earlier: Monitoring | None) -> Monitoring:
         resumed = replace(_resume(certificate, earlier, id, confidence), to_label=())
         if budget is not None:
-            return _ask(certificate, table, truth, resumed, budget, sheet)
+            return _ask(certificate, table, truth, resumed, budget, sheet, dialect)
         if labels is not None:
             return _answer(certificate, table, truth, resumed, labels, dialect)
         return _count(certificate, table, truth, resumed)
@@ -175,7 +175,13 @@ def _count(certificate: Certificate, table: Table, labels: Labels, state: Monito
 
 
 def _ask(
-    certificate: Certificate, table: Table, labels: Labels, state: Monitoring, budget: int, sheet: Any
+    certificate: Certificate,
+    table: Table,
+    labels: Labels,
+    state: Monitoring,
+    budget: int,
+    sheet: Any,
+    dialect: dict[str, Any],
 ) -> Monitoring:
     """The whole batch counts as seen, since its unlabelled rows are evidence too."""
     check_budget(budget)
@@ -191,7 +197,7 @@ def _ask(
     elif asked.design is None:
         return _repeat(state, asked.batch)
     if sheet is not None:
-        write_sheet(sheet, chosen.sheet_of(certificate, table, asked, labels.column))
+        write_sheet(sheet, chosen.sheet_of(certificate, table, asked, labels.column, dialect))
     return replace(state, new_rows=0, to_label=tuple(asked.rows.tolist()))
 
 

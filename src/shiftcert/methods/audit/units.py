@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert.errors import InputError
 from shiftcert.methods.audit.forecast import Forecast, block
 from shiftcert.rules import Losses
 
@@ -111,7 +112,8 @@ def block_units(
             total[at] = guess.sum(axis=-1) + weights * (
                 value * blocks.of_drawn(counted) - blocks.of_drawn(guess)
             )
-    # The minimum takes off only rounding errors.
+    if (found[0] > ceilings[:, None] * (1 + 1e-6)).any():
+        raise InputError("A row's loss is above its stated bound, so no guarantee can rest on that bound.")
     return np.minimum(found[0], ceilings[:, None]) / size, found[1] / size
 
 
