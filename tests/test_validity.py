@@ -17,7 +17,14 @@ SIZES = (2000, 5000)
 POOLED = draws_to_catch(DELTA, 0.15)
 """With this many draws in all, a true rate of 15% fails nine times in ten."""
 SHIFTS = ["category-by-number", "coded-levels", "correlation", "three-way", "missingness", "skewed"]
-HOLES = ["hole-corner", "hole-diagonal", "hole-ring", "hole-limits", "rare-slanted", *shifts.RANDOM_HOLES[:5]]
+HOLES = [
+    "hole-corner",
+    "hole-diagonal",
+    "hole-ring",
+    "hole-limits",
+    "rare-slanted",
+    *list(shifts.RANDOM_HOLES)[:5],
+]
 
 
 @pytest.mark.parametrize(

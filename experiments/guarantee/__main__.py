@@ -13,13 +13,20 @@ USUAL = (2000, 10_000)
 VALIDITY = {
     "made-up": (USUAL, {}),
     "random-holes": (USUAL, {}),
+    "large-holes": (USUAL, {}),
     "estimated": (USUAL, {}),
     "no-drift": (USUAL, {"drift": 1}),
     "known": (USUAL, {}),
     "few-labels": ((300, 10_000), {}),
     "many-labels": ((20_000, 10_000), {}),
 }
-DRAWS = dict.fromkeys(VALIDITY, 100) | {"made-up": 50, "random-holes": 4, "no-drift": 300, "known": 300}
+DRAWS = dict.fromkeys(VALIDITY, 100) | {
+    "made-up": 50,
+    "random-holes": 4,
+    "large-holes": 2,
+    "no-drift": 300,
+    "known": 300,
+}
 DRAWS |= {"many-labels": 50, "saving-known": 100}
 
 
@@ -41,8 +48,8 @@ def saving(study, name, folder, seeds, n_jobs):
 def names_for(study, folder):
     if study == "made-up":
         return list(shifts.KINDS)
-    if study == "random-holes":
-        return shifts.RANDOM_HOLES
+    if study in shifts.HOLE_SHARES:
+        return [name for name in shifts.RANDOM_HOLES if name.startswith(study)]
     if folder is None:
         return []
     module = scenario_module(folder)

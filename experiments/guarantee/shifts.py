@@ -271,24 +271,27 @@ KINDS: dict[str, Callable] = {
 }
 
 
-def random_hole(rng, x):
-    """3% of the target, cut out of one to four columns by a random smooth function, among noise columns."""
+def random_hole(rng, x, share):
+    """A share of the target, cut out of 1 to 4 columns by a random smooth function, among noise columns."""
     used = x[1 : 1 + rng.integers(1, 5)]
     waves = np.sin(rng.normal(size=(6, len(used))) * rng.uniform(0.2, 2) @ used + rng.uniform(0, 7, (6, 1)))
     field = rng.normal(size=6) @ waves
     # The hole is an extreme of that function, or a thin band along one of its contours.
     depth = field if rng.random() < 0.5 else -np.abs(field - np.quantile(field, rng.uniform(0.1, 0.9)))
-    return _columns(rng.normal(size=(rng.integers(25), SIZE))), _top(depth)
+    return _columns(rng.normal(size=(rng.integers(25), SIZE))), _top(depth, share)
 
 
-RANDOM_HOLES = [f"random-hole-{index}" for index in range(50)]
+HOLE_SHARES = {"random-holes": 0.03, "large-holes": 0.15}
+RANDOM_HOLES = {
+    f"{study}-{index}": (index, share) for study, share in HOLE_SHARES.items() for index in range(50)
+}
 
 
 def load(name):
     """A kind gives a lean in [−1, 1] toward the target, a `Rare` region, or a hole."""
-    rng = np.random.default_rng(7 if name in KINDS else [7, RANDOM_HOLES.index(name)])
+    rng = np.random.default_rng(7 if name in KINDS else [7, RANDOM_HOLES[name][0]])
     x = rng.normal(size=(8, SIZE))
-    extra, lean = KINDS.get(name, random_hole)(rng, x)
+    extra, lean = KINDS[name](rng, x) if name in KINDS else random_hole(rng, x, RANDOM_HOLES[name][1])
     if isinstance(lean, Rare) or lean.dtype == bool:
         inside, coverage = (lean.rows, 0.05) if isinstance(lean, Rare) else (lean, 1e-12)
         source, target = np.where(inside, coverage, 1.0), np.ones(SIZE)

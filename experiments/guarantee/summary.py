@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from scipy.stats import binomtest, gmean
 
 from experiments.guarantee.draws import DELTA
+from experiments.guarantee.shifts import HOLE_SHARES
 
 TITLES = {
     "estimated": "the default",
@@ -86,8 +87,12 @@ def _pooled(found):
 
 
 def write(results, natural_tables, folder):
-    holes = results.pop("random-holes", None)
-    parts = [*natural_tables, *([_pooled(holes)] if holes else [])]
+    holes = [
+        f"{share:.0%} of the target in {_pooled(results.pop(study))}"
+        for study, share in HOLE_SHARES.items()
+        if study in results
+    ]
+    parts = [*natural_tables, *holes]
     savings = [study for study in results if study.startswith("saving")]
     main = [study for study in results if study not in (*savings, "made-up")]
     for studies, name in ((main, "validity"), (["made-up"] * ("made-up" in results), "made-up")):

@@ -164,9 +164,10 @@ def test_a_down_sampled_source_holds_whether_or_not_it_is_declared(name, level):
     alone = certificates(60, lambda rng: down_sampled(rng)[:1], sample_weight="n", **asked)
     assert all(stays(risk, level, found) for found in (undeclared, declared, exact, alone))
     assert np.median([cert.drift.class_shares for cert in undeclared[0]]) == pytest.approx(0.1, rel=0.2)
-    assert np.mean([cert.threshold for cert in declared[0]]) < np.mean(
-        [cert.threshold for cert in undeclared[0]]
+    declared_use, undeclared_use = (
+        sum(risk(cert.threshold) for cert in each[0]) for each in (declared, undeclared)
     )
+    assert declared_use > undeclared_use
     assert not stays(risk, level, certificates(6, down_sampled, drift=1, **asked))
 
 

@@ -16,6 +16,7 @@ from shiftcert.weights.kernel import extend_to_target
 from shiftcert.weights.models import KMM, VFKMM
 from shiftcert.weights.overlap import (
     beyond_limit,
+    edge_limit,
     least_gap,
     separating_columns,
     unseen_categories,
@@ -98,10 +99,11 @@ def uncovered_rows(pair: Pair) -> tuple[Bools, Floats]:
     if uncovered.all() or not design.columns:
         return uncovered, np.zeros(design.n_rows)
     scores, rest = domain_scores(pair, ~uncovered), np.flatnonzero(~uncovered)
-    odds = calibrated_odds(scores[:n], scores[n:][rest], pair.sampling)[1]
-    shares, limit = pair.sampling / n, weight_limit(n, odds * n / len(uncovered))
-    least = least_gap(shares, pair.clusters.codes[:n] if pair.clusters else None, weight_limit(n))
-    uncovered[rest] = beyond_limit(scores[:n], scores[n:][rest], shares, 1 / len(uncovered), limit, least)
+    source, target, shares, limit = scores[:n], scores[n:][rest], pair.sampling / n, weight_limit(n)
+    least = least_gap(shares, pair.clusters.codes[:n] if pair.clusters else None, limit)
+    edge = edge_limit(calibrated_odds(source, target, pair.sampling)[1] * n / len(uncovered), limit)
+    if beyond_limit(source, target, shares, 1 / len(uncovered), max(edge, limit / 2), least).any():
+        uncovered[rest] = beyond_limit(source, target, shares, 1 / len(uncovered), edge, least)
     return uncovered, scores
 
 

@@ -13,22 +13,28 @@ STANDARD_ERRORS = 3.0
 """Unseen categories must exceed their Good–Turing share by this much."""
 FALSE_ALARM = 0.001
 """The chance that true known weights are overruled."""
-BULK, TRUSTED = 0.75, 5.0
-"""The full limit applies once this quantile of the target's weights is so large."""
+BULK, EDGE_WEIGHT = 0.7, 1.4
+"""A shift is local if this share of the target has weights below this one."""
 COARSE_BINS = 32
 NAMED_COLUMNS = 3
 
 
-def weight_limit(n_source: int, target_weights: Floats | None = None) -> float:
-    """The largest weight B that a source row may carry. It grows as √n, so that overlap is found in the end.
+def weight_limit(n_source: int) -> float:
+    """The largest weight B that a source row may carry.
 
-    At √n / 2, one row moves a mean by the standard error of n fair coins. A weight far above those of most
-    target rows gets less trust: it is what a hole looks like through a classifier that blurs its edge.
+    At √n / 2, one row moves a mean by the standard error of n fair coins. B grows without bound, so any
+    true overlap is found in the end.
     """
-    most = max(float(np.sqrt(n_source)) / 2, 10.0)
-    if target_weights is None or len(target_weights) == 0:
-        return most
-    return most * float(np.clip(np.quantile(target_weights, BULK) / TRUSTED, 1 / TRUSTED, 1))
+    return max(float(np.sqrt(n_source)) / 2, 10.0)
+
+
+def edge_limit(target_weights: Floats, limit: float) -> float:
+    """The limit once a gap is evident. A classifier blurs its edge, where source rows cannot speak for it.
+
+    Where most of the target has weights near 1, nearly all the shortfall of source rows belongs to the gap.
+    Where large weights are common, the gap is the tail of a broad shift, and the usual limit stays.
+    """
+    return EDGE_WEIGHT if np.quantile(target_weights, BULK) < EDGE_WEIGHT else limit
 
 
 def least_gap(shares: Floats, clusters: Ints | None, limit: float) -> float:
