@@ -37,7 +37,7 @@ def estimate(draw):
 
 if __name__ == "__main__":
     nannyml.disable_usage_logging()
-    warnings.filterwarnings("ignore", "The resulting number of chunks is too low")
+    warnings.simplefilter("ignore")  # They are about the single chunk, and realised metrics, which go unused.
     for path in Path(sys.argv[1]).glob("*.npz"):
         path.with_suffix(".json").write_text(json.dumps(estimate(np.load(path))))
     print("NannyML", nannyml.__version__)
