@@ -164,3 +164,12 @@ def test_without_a_goal_nothing_is_certified_and_the_source_is_the_measure(tmp_p
     assert shiftcert.load(tmp_path / "cert.json") == cert
     with pytest.raises(InputError, match="Name a risk"):
         shiftcert.certify(draw(100, 0, 9), thresholds=[0.1, 0.2])
+
+
+def test_metrics_count_rows_beside_a_risk_by_value():
+    rows, later = (each | {"amount": np.exp(each["x"])} for each in (draw(3000, 0, 11), target(2000, 12)))
+    goals = {"fnr": 0.5, "fpr_by_count": 0.6}
+    cert = shiftcert.certify(rows, later, features=["x"], value="amount", at_most=goals, thresholds=THRESHOLD)
+    assert by_name(cert)["fpr"].estimate == cert.risks[1].estimate
+    assert by_name(cert)["recall"].estimate == pytest.approx(truth(1)["recall"], abs=0.05)
+    assert by_name(cert)["recall"].estimate < 1 - cert.risks[0].estimate - 0.05

@@ -85,6 +85,7 @@ CASES = {
     "one candidate": FPR | {"thresholds": [0.8]},
     "one refused": FPR | {"thresholds": 0.2, "weights": None},
     "no goal": {"thresholds": 0.5, "weights": None},
+    "triage": {"rule": "triage", "at_most": {"fpr": 0.05, "fnr": 0.1, "review_rate": 0.6}, "weights": None},
     "infinite": FPR | {"thresholds": [-np.inf, 0.3, 0.8, np.inf]},
     "only infinite": FPR | PLAIN | {"thresholds": [np.inf]},
     "huge grid": FPR | PLAIN | {"thresholds": [-np.inf, *np.linspace(0, 1, 99_998), np.inf]},

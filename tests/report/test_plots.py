@@ -89,3 +89,15 @@ def test_nothing_to_plot_is_an_input_error(case, plot):
 def test_an_unknown_risk_is_answered_with_the_known_ones(case):
     with pytest.raises(InputError, match=r"'fnr'.*fpr, recall, precision"):
         plot_risk(case("several"), risk="fnr")
+
+
+def test_a_triage_rule_is_drawn_along_its_review_rate(case):
+    cert = case("triage")
+    review, approve, _ = (price.values[cert.chosen[0][1]] for price in cert.prices)
+    for risk in cert.risks[:2]:
+        ax = plot_risk(cert, risk=risk)
+        x, y = line(ax, "Estimate").T
+        assert (ax.get_xlabel(), line(ax, "Certified")[0, 0]) == ("review rate", review)
+        assert x.min() < review < x.max()
+        assert risk.estimate in y[x == review]
+    assert [review, approve] in line(plot_price(cert), "Approve rate").tolist()

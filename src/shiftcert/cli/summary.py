@@ -54,7 +54,7 @@ def summary(cert: Certificate) -> Iterator[RenderableType]:
 
 def _thresholds(cert: Certificate) -> list[Fact]:
     return [
-        ("Threshold" if group is None else f"Threshold for {group}", str(cert.candidates[at]))
+        ("Threshold" if group is None else f"Threshold for {group}", cert.rule.name_of(cert.candidates[at]))
         for group, at in cert.chosen
     ]
 
@@ -113,7 +113,7 @@ def _ignoring_the_shift(cert: Certificate) -> Iterator[Fact]:
         risks = [risk for risk in cert.risks if risk.group is None and risk.estimates[at] is not None]
         figures = " and ".join(f"{risk.title} about {_figure(cert, risk.estimates[at])}" for risk in risks)
         outcome = f", with {figures} on the target" if figures else ""
-        yield "Ignoring the shift", f"Would have chosen {cert.candidates[at]}{outcome}."
+        yield "Ignoring the shift", f"Would have chosen {cert.rule.name_of(cert.candidates[at])}{outcome}."
     elif cert.shares_threshold:
         yield "Ignoring the shift", "Would have certified nothing."
 

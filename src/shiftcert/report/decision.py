@@ -19,6 +19,7 @@ def risk(cert: Result) -> Html | None:
     curves = [
         figure(inline_svg(partial(plots.plot_risk, cert, risk=each), f"Estimate and bound of {each.claim}"))
         for each in risks
+        if not (reading.is_joint(cert) and each.title == cert.rule.price)
     ]
     text = [tag("p", _where(cert, risks[0])), words.risk_table(cert, risks), note(*_risk_notes(cert))]
     if len(curves) > 1:
@@ -31,6 +32,16 @@ def _where(cert: Result, risk: RiskResult) -> str:
     groups = " The figures are those of the tightest group." if cert.by else ""
     if not cert.shares_threshold:
         return f"Each group of {cert.by} is tested for a {noun} of its own.{groups}"
+    if reading.is_joint(cert) and at is not None:
+        which = (
+            f"Of the pairs that pass, the lowest {cert.rule.price} is at"
+            if cert.certified
+            else "No pair passed. The closest was"
+        )
+        return (
+            f"Each threshold was tested against its own goals. {which} {words.candidate(cert, at)}.{groups} "
+            f"The plots follow one path of pairs through it, from a high {cert.rule.price} to none."
+        )
     if count == 1:
         return f"One {noun} was tested: {words.candidate(cert, 0)}.{groups}"
     if cert.certified:
@@ -139,6 +150,11 @@ def price(cert: Result) -> Html | None:
     }
     known = {name: at for name, at in places.items() if at is not None and cert.shares_threshold}
     rows = [[words.noun(cert).title(), *(words.candidate(cert, at) for at in known.values())]]
+    if reading.is_joint(cert):
+        rows = [
+            [f"{name.title()} threshold", *(repr(cert.candidates[at][place]) for at in known.values())]
+            for place, name in enumerate(cert.rule.threshold_names)
+        ]
     rows += [
         [words.sentence_case(each.name), *(number(each.values[at]) for at in known.values())]
         for each in cert.prices
@@ -163,6 +179,8 @@ def _price_meaning(cert: Result) -> str:
         text += " Recall is estimated from the audit’s labels."
     elif cert.rule.has_recall:
         text += f" Recall is estimated from the source’s labels{', for the target' * bool(cert.shift)}."
+    if cert.value is not None:
+        text += f" These figures count rows, not {cert.value.column}."
     if not cert.shares_threshold:
         text += " The plot shows one threshold applied to all rows, not each group’s own."
     return text

@@ -21,11 +21,11 @@ _ORIGINS = {
 def allowance(cert: Result) -> Html | None:
     if cert.drift is None:
         return section("Drift in the labels", tag("p", _NO_MARGIN)) if cert.shift else None
-    text = [tag("p", _meaning(cert.drift)), _sensitivity(cert, cert.drift)]
+    text = [tag("p", _meaning(cert.drift, bool(cert.risks))), _sensitivity(cert, cert.drift)]
     return section("Drift in the labels", [text, _domains(cert.drift.domains)])
 
 
-def _meaning(drift: Drift) -> str:
+def _meaning(drift: Drift, tested: bool) -> str:
     if drift.factor == 1:
         return _NO_MARGIN
     text = (
@@ -33,7 +33,7 @@ def _meaning(drift: Drift) -> str:
         f"to move by a factor of up to {number(drift.factor)}, in the worst direction. "
         f"{_ORIGINS[drift.origin]} "
     )
-    if drift.class_shares is not None:
+    if drift.class_shares is not None and tested:
         text += (
             "The test also allows for a change in the classes’ shares, by a factor of "
             f"{number(drift.class_shares)} on the odds. "

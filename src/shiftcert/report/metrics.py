@@ -31,7 +31,10 @@ def _advice(cert: Result) -> str | None:
         return "An audit may choose rows unevenly, so their plain share need not be the target’s."
     text = ""
     if cert.positives.by_class_shares is not None:
-        text = "The last two rows read the same scores in two ways, and the test allows for both. "
+        text = (
+            "The last two rows read the same scores in two "
+            f"ways{', and the test allows for both' * bool(cert.risks)}. "
+        )
     if "sample_weight" in dict(cert.provenance.settings):
         return f"{text}Compare the weighted share with the rate that you know from the source’s period."
     return (

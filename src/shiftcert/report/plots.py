@@ -55,13 +55,15 @@ def plot_price(cert: Result, ax: "Axes | None" = None) -> "Axes":
     ax = style.styled(ax)
     shown = reading.window(cert, risks)
     x = reading.abscissae(cert)[shown]
-    for price, colour in zip(cert.prices[::-1], (BLUE, GREY), strict=False):
+    # A joint rule's own price is the x-axis. Other rules' further prices are on another scale.
+    prices = cert.prices[1:] if reading.is_joint(cert) else cert.prices[: 1 + cert.rule.has_recall]
+    for price, colour in zip(prices[::-1], (BLUE, GREY), strict=False):
         look: dict[str, Any] = DOT if _is_sparse(cert) else {"linewidth": 1.6}
         values = np.array(price.values, dtype=float)[shown]
         ax.plot(x, values, color=colour, label=words.sentence_case(price.name), **look)
     if cert.shares_threshold:
-        _mark_choices(cert, ax, risks[0], [price.values for price in cert.prices])
-    _candidate_axis(cert, ax, shown, "share of rows" if len(cert.prices) > 1 else cert.prices[0].name)
+        _mark_choices(cert, ax, risks[0], [price.values for price in prices])
+    _candidate_axis(cert, ax, shown, "share of rows" if len(prices) > 1 else prices[0].name)
     return ax
 
 
@@ -179,7 +181,8 @@ def _candidate_axis(cert: Result, ax: "Axes", shown: Ints, quantity: str) -> Non
         ax.set_xmargin(0.04 if _is_sparse(cert) else 0.01)
         ax.locator_params(axis="x", nbins=6)
         ax.ticklabel_format(axis="x", useOffset=False)
-    style.label(ax, words.noun(cert), quantity)
+    across = cert.rule.price if reading.is_joint(cert) and not reading.is_listed(cert) else words.noun(cert)
+    style.label(ax, across, quantity)
     style.legend(ax, 3 if len(ax.get_legend_handles_labels()[0]) != 4 else 2)
 
 

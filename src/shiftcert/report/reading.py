@@ -60,6 +60,11 @@ def worst_at(risks: Sequence[RiskResult], at: int) -> tuple[RiskResult, float] |
     return min(known, key=lambda pair: slack(*pair), default=None)
 
 
+def is_joint(cert: Result) -> bool:
+    """Whether a candidate holds several thresholds. The candidates then run along a falling price."""
+    return len(cert.rule.threshold_names) > 1
+
+
 def is_listed(cert: Result) -> bool:
     """Whether the candidates stand side by side under their names, rather than on a number line."""
     few = len(cert.candidates) <= FEW_CANDIDATES
@@ -69,12 +74,14 @@ def is_listed(cert: Result) -> bool:
 
 
 def abscissae(cert: Result) -> Floats:
-    return np.arange(len(cert.candidates), dtype=float) if is_listed(cert) else np.array(cert.candidates)
+    if is_listed(cert):
+        return np.arange(len(cert.candidates), dtype=float)
+    return np.array(cert.prices[0].values if is_joint(cert) else cert.candidates, dtype=float)
 
 
 def window(cert: Result, risks: Sequence[RiskResult]) -> Ints:
     """The candidates to draw: around the answer, the naive choice, and where the risk crosses its level."""
-    x = abscissae(cert)
+    x = -abscissae(cert) if is_joint(cert) else abscissae(cert)
     finite = np.flatnonzero(np.isfinite(x))
     if len(finite) <= FEW_CANDIDATES:
         return finite

@@ -35,7 +35,8 @@ def share(value: float) -> str:
 
 def candidate(cert: Result, at: int) -> str:
     """In full: a rounded threshold is another threshold."""
-    return value if isinstance(value := cert.candidates[at], str) else repr(value)
+    value = cert.candidates[at]
+    return cert.rule.name_of(value) if cert.rule.numeric or isinstance(value, str) else repr(value)
 
 
 def listing(names: Sequence[str], most: int = 40) -> str:
@@ -51,7 +52,7 @@ def sentence_case(text: str) -> str:
 
 
 def noun(cert: Result) -> str:
-    return "candidate" if not cert.rule.numeric else "threshold"
+    return "rule" if reading.is_joint(cert) else "threshold" if cert.rule.numeric else "candidate"
 
 
 def measure(risk: RiskResult) -> str:
@@ -109,6 +110,8 @@ def about_intervals(cert: Result) -> str:
         text += "Neither it nor the estimate allows for drift. "
     if cert.audit and cert.audit.labelled < cert.audit.asked:
         text += "Rows without a label are left out, except from a goal's figures. "
+    if cert.value is not None:
+        text += f"These metrics count rows, not {cert.value.column}. "
     if not cert.risks:
         return f"{text}Nothing is guaranteed."
     return f"{text}Where there is a goal, the end on its side is the test's own bound."

@@ -16,9 +16,14 @@ SEARCH = "To search for a threshold that holds, leave out thresholds= (--thresho
 
 
 def lacks_goal(settings: Settings) -> bool:
-    if settings.at_most or settings.at_least or settings.by or settings.thresholds is None:
+    """Whether a plain flag's threshold was given alone."""
+    if settings.at_most or settings.at_least or settings.by or settings.rule or settings.thresholds is None:
         return False
-    return np.asarray(settings.thresholds, dtype=object).size == 1
+    return (
+        isinstance(settings.score, str)
+        and "*" not in settings.score
+        and np.asarray(settings.thresholds, dtype=object).size == 1
+    )
 
 
 def with_any_goal(settings: Settings) -> Settings:

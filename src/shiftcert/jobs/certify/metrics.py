@@ -15,7 +15,7 @@ from shiftcert.jobs.certify.tallies import Tallies, label_model
 from shiftcert.methods.confusion import upper_limit
 from shiftcert.records import Metric, Positives, RiskResult
 from shiftcert.records.parts import Numbers
-from shiftcert.rules.risks import AT_LEAST, AT_MOST
+from shiftcert.rules.risks import AT_LEAST, AT_MOST, BY_COUNT
 from shiftcert.shift.drift import tilted
 from shiftcert.weights.base import MOSTLY_UNCOVERED
 
@@ -47,13 +47,17 @@ def with_metrics(
     cert: Certificate, job: Job, findings: list[Finding], weights: Floats, layout: Layout | None
 ) -> Certificate:
     """Add the metrics and the share of positives, and give each quantity the same figure everywhere."""
-    if not job.rule.has_recall:
+    if job.goals[0].constraint.risk.rule != AT_MOST["fpr"].rule:
         return cert
-    grid, at = findings[0].grid, cert.risks[0].position or 0
+    # A rule with several thresholds has no confusion matrix. Any one of them counts the positives.
+    grid, at = findings[0].grid, (cert.risks[0].position or 0) * job.rule.has_recall
     tallies = Tallies(job, grid[at], weights, layout, label_model(layout) if layout else None)
     known = tallies.uncovered < MOSTLY_UNCOVERED
     curves = tallies.predicted(grid) if known else None
     cells = tallies.weighted.cells if curves is None else curves[..., at]
+    cert = replace(cert, positives=_positives(tallies, cells if known else None))
+    if not job.rule.has_recall:
+        return cert
     if curves is not None:
         cert = _with_curves(cert, curves)
     cert = replace(
@@ -62,7 +66,6 @@ def with_metrics(
             replace(price, values=_curve_of_goal(cert, PRICES.get(price.name)) or price.values)
             for price in cert.prices
         ),
-        positives=_positives(tallies, cells if known else None),
     )
     if job.settings.per_group or not known:
         return cert
@@ -78,12 +81,8 @@ def _values(ratio: Ratio, cells: Floats) -> Numbers:
 
 def _ratio_of(risk: RiskResult) -> Ratio | None:
     """None unless the risk is a ratio of the whole population's cells."""
-    entry = (AT_LEAST if risk.at_least else AT_MOST).get(risk.name)
-    return (
-        _ratio(risk.name, risk.at_least)
-        if entry and entry.title == risk.title and risk.group is None
-        else None
-    )
+    entry = (AT_LEAST if risk.at_least else AT_MOST).get(name := risk.name.removesuffix(BY_COUNT))
+    return _ratio(name, risk.at_least) if entry and entry.title == risk.title and risk.group is None else None
 
 
 def _with_curves(cert: Certificate, cells: Floats) -> Certificate:
