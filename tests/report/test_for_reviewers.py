@@ -41,6 +41,14 @@ def test_the_assumption_stands_beside_the_confidence(case, name, assumed):
     assert assumption.startswith(assumed)
 
 
+def test_a_triage_rule_opens_with_its_whole_verdict_and_counts_its_positives(case):
+    cert = case("triage")
+    page = Page(cert.report())
+    rule, guarantee = cert.verdict.split(": f")
+    assert f"{rule}.F{guarantee}" in "".join(page.within("header"))
+    assert f"Source ({SOURCE['label'].sum()} of 3,000 rows)" in page.text
+
+
 def test_the_badge_counts_the_warnings(case):
     for warnings, badge in (((), "Certified"), (("a", "b"), "Certified, with 2 warnings")):
         assert Page(replace(case("flags"), warnings=warnings).report()).within("header")[0] == badge
@@ -49,7 +57,8 @@ def test_the_badge_counts_the_warnings(case):
 def test_each_drift_factor_has_its_threshold_and_price(case):
     cert = case("estimated")
     cells = Page(cert.report()).within("table")
-    for factor, name in ((1, "1 (no drift)"), (2, "2")):
+    largest = cert.drift.sensitivity[-1][0]
+    for factor, name in ((1, "1 (no drift)"), (largest, f"{largest:g}")):
         other = shiftcert.certify(SOURCE, TARGET, features=["x", "z"], drift=factor, **FPR)
         prices = [f"{each.values[other.chosen[0][1]]:.3g}" for each in other.prices]
         assert follows(cells, name)[:3] == [repr(other.threshold), *prices]

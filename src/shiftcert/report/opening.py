@@ -15,11 +15,22 @@ def header(cert: Result, status: str, tone: str) -> Html:
         tag("div", tag("b", status), " shiftcert report", class_="status"),
         facts(given, "details") if given else None,
         words.warnings(cert),
-        tag("h1", words.headline(cert)),
+        _verdict(cert),
         tag("p", cert.reason) if cert.reason else None,
         facts(_key_figures(cert), "tiles"),
         class_=tone,
     )
+
+
+def _verdict(cert: Result) -> list[Html]:
+    """A rule with several thresholds is too long to share a heading with its guarantee."""
+    if not (cert.certified and reading.is_joint(cert)):
+        return [tag("h1", words.headline(cert))]
+    rule, _, guarantee = cert.verdict.partition(f": {cert.risks[0].title}")
+    return [
+        tag("h1", f"{rule}."),
+        tag("p", words.sentence_case(cert.risks[0].title), guarantee, class_="lead"),
+    ]
 
 
 def _key_figures(cert: Result) -> list[tuple[str, str]]:
