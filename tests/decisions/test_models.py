@@ -93,6 +93,8 @@ def test_what_cannot_work_says_what_to_pass():
         certify({"score": SCORES, "label": Y}, **FPR)
     with pytest.raises(InputError, match="put the scores in the table"):
         certify({"label": Y}, score=booster(Y), **FPR)
+    with pytest.raises(InputError, match="Give the dataframe or array"):
+        CertifiedClassifier(booster(Y), **FPR).fit(lightgbm.Dataset(X), Y)
     with pytest.raises(InputError, match="novelty=True"):
         CertifiedClassifier(LocalOutlierFactor().fit(X), **FPR).fit(X, Y)
 

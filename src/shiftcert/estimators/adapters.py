@@ -10,11 +10,16 @@ from sklearn.base import is_outlier_detector
 from shiftcert.data import as_table, binary_labels
 from shiftcert.errors import InputError
 
+LIBRARIES = ("lightgbm", "xgboost")
+
+
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
 
 def is_booster(model: Any) -> bool:
     """Whether it is LightGBM's or XGBoost's own model object. Neither library need be installed."""
-    names = {(each.__module__.partition(".")[0], each.__name__) for each in type(model).__mro__}
-    return bool(names & {("lightgbm", "Booster"), ("xgboost", "Booster")})
+    return any(each.__name__ == "Booster" and _library(each) in LIBRARIES for each in type(model).__mro__)
 
 
 def is_detector(model: Any) -> bool:
@@ -27,14 +32,19 @@ class Booster:
     def __init__(self, booster: Any) -> None:
         if hasattr(booster, "inplace_predict"):
             count = json.loads(booster.save_config())["learner"]["learner_model_param"]["num_class"]
-            self.predict, self.feature_names_in_ = booster.inplace_predict, booster.feature_names or ()
+            self._predict, self.feature_names_in_ = booster.inplace_predict, booster.feature_names or ()
         else:
             count = booster.num_model_per_iteration()
-            self.predict, self.feature_names_in_ = booster.predict, booster.feature_name()
+            self._predict, self.feature_names_in_ = booster.predict, booster.feature_name()
         self.classes_ = np.arange(max(int(count), 2))
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        if _library(type(X)) in LIBRARIES:
+            raise InputError(f"X is a {type(X).__name__}. Give the dataframe or array that it was made from.")
+        return np.asarray(self._predict(X))
+
     def predict_proba(self, X: Any) -> NDArray[Any]:
-        scores = np.asarray(self.predict(X))
+        scores = self.predict(X)
         if scores.ndim == 1 and len(self.classes_) > 2:
             raise InputError("The booster gives classes, and no scores. Train it with multi:softprob.")
         return scores

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import fields
+from dataclasses import astuple, fields
 
 from shiftcert.records.result import Result
 
@@ -18,4 +18,5 @@ def identity(certificate: Result) -> str:
         if (value := getattr(certificate.rule, each.name)) != each.default
     ]
     rule = [stated, certificate.threshold, certificate.by, certificate.provenance.positive]
+    rule += astuple(certificate.value) if certificate.value else ()
     return hashlib.sha256(json.dumps([rule, claims, certificate.confidence, rows]).encode()).hexdigest()

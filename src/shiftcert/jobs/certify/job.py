@@ -16,7 +16,7 @@ from shiftcert.weights.pair import Pair
 
 CAPACITY_SHARE = 0.1
 """The share of δ for limits that need no labels, and so have rows to spare."""
-RESAMPLED_CELLS, FEWEST_RESAMPLED = 200_000, 5000
+RESAMPLED_ROWS, RESAMPLED_CELLS = 20_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Job:
         """With a target for the prices. If it has none, rows taken at even steps of weight stand in."""
         if self.target is not None or np.ptp(weights) == 0 or not self.rule.columns:
             return self
-        size = max(RESAMPLED_CELLS // len(self.rule.columns), FEWEST_RESAMPLED)
+        size = min(RESAMPLED_ROWS, max(RESAMPLED_CELLS // len(self.rule.columns), 500))
         rows = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(size) + 0.5) / size)
         table, groups = self.source.table.take(rows), self.source.groups
         side = Side(table, self.rule.read(table, None), replace(groups, codes=groups.codes[rows]))

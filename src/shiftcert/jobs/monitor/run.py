@@ -21,7 +21,8 @@ from shiftcert.jobs.monitor import chosen
 from shiftcert.jobs.monitor.claims import claim_losses, settle_sample
 from shiftcert.jobs.monitor.overlap import check_growth, remember
 from shiftcert.jobs.monitor.repeats import earlier_batch, fingerprint, unseen_rows
-from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, certificate_digest, locked, read_state
+from shiftcert.jobs.monitor.state import Monitoring, WatchedRisk, locked, read_state
+from shiftcert.records.identity import identity
 from shiftcert.rules import Labels
 from shiftcert.rules.groups import read_groups
 from shiftcert.settings import Settings
@@ -146,7 +147,7 @@ def _resume(
         level = Settings(confidence=certificate.confidence if confidence is None else confidence).confidence
         stakes = tuple(sequential.opening_stakes().tolist())
         risks = tuple(WatchedRisk(risk.name, risk.group, risk.claim, stakes) for risk in certificate.risks)
-        return Monitoring(certificate_digest(certificate), float(level), id, risks)
+        return Monitoring(identity(certificate), float(level), id, risks)
     if not state.watches(certificate):
         raise InputError(
             "The state belongs to another certificate. Give that one, or start a new state for this one."

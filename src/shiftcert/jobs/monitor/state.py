@@ -1,14 +1,12 @@
 """What monitoring has seen so far, and its file."""
 
-import hashlib
-import json
 import math
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +19,7 @@ from shiftcert.jobs.audit.record import RoundDesign
 from shiftcert.jobs.monitor.overlap import BatchRows
 from shiftcert.jobs.monitor.repeats import Fingerprint
 from shiftcert.records import Result, storage
+from shiftcert.records.identity import identity
 
 FORMAT = 2
 """Format 1 lacks `asked` and `seen_rows`. Its batches are known again if repeated whole, or grown."""
@@ -118,7 +117,7 @@ class Monitoring:
         return " ".join([headline, *wanted, *self.notes])
 
     def watches(self, certificate: Result) -> bool:
-        return self.certificate == certificate_digest(certificate)
+        return self.certificate == identity(certificate)
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain values, without the test's own bookkeeping."""
@@ -138,20 +137,6 @@ class Monitoring:
 
     def __repr__(self) -> str:
         return f"<Monitoring: {self.verdict}>"
-
-
-def certificate_digest(certificate: Result) -> str:
-    """Of what is claimed and of the rows that it rests on. A new release that certifies the same keeps it."""
-    claims = [(risk.name, risk.group, float(risk.level), risk.at_least) for risk in certificate.risks]
-    rows = [each and each.digest for each in (certificate.provenance.source, certificate.provenance.target)]
-    # Fields that rules gain later have defaults, and an older certificate's digest must not change with them.
-    stated = [
-        value
-        for each in fields(certificate.rule)
-        if (value := getattr(certificate.rule, each.name)) != each.default
-    ]
-    rule = [stated, certificate.threshold, certificate.by, certificate.provenance.positive]
-    return hashlib.sha256(json.dumps([rule, claims, certificate.confidence, rows]).encode()).hexdigest()
 
 
 def read_state(path: Path) -> Monitoring | None:
