@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq
+from scipy.special import ndtri
 
 import shiftcert
 from shiftcert import InputError, Loss, certify
 from shiftcert.rules.values import tail_mean
 from tests.certify.tables import METHODS, holds
-from tests.decisions.payments import Payments
+from tests.decisions.payments import FRAUD, HIDDEN, Payments
 
 LIGHT = Payments("log-normal", 0.7, large=0.1)
 HEAVY = [Payments("log-normal", 2.0, large=0.002), Payments("pareto", 1.3, large=0.001)]
@@ -42,6 +43,31 @@ def test_the_uncapped_share_is_not_claimed_falsely(law, weights):
 @pytest.mark.parametrize("control", [{"value": None}, {"value_cap": 100}], ids=["by count", "a low cap"])
 def test_the_simulation_catches_a_test_that_ignores_the_tail(control):
     assert not holds(wrongly_certified(HEAVY[1], "no target", 20, 600, **control), 0.1)
+
+
+@pytest.mark.slow
+def test_the_share_holds_under_the_worst_drift():
+    """Odds of fraud rise by the factor where rows pass, and fall by it where they are flagged."""
+    rows, factor, edge = LIGHT.draw(400_000, 99, target=True), 1.5, 0.3
+    passed, score = rows["score"] < edge, rows["score"]
+    large = rows["amount"] > 10 * (1 + rows["x"]) * np.exp(-LIGHT.shape * ndtri(LIGHT.large))
+    fraud, honest = np.where(large, HIDDEN, 3 - 2 * rows["x"]), 6 - 3 * rows["x"]
+    odds = (
+        FRAUD * fraud * score ** (fraud - 1) / ((1 - FRAUD) * honest * (1 - score) ** (honest - 1) + 1e-300)
+    )
+    chances = [1 - 1 / (1 + odds * each) for each in (1, np.where(passed, factor, 1 / factor))]
+    calm, worst = (np.average(passed, weights=rows["amount"] * each) for each in chances)
+    assert calm == pytest.approx(LIGHT.fnr(edge), abs=0.005)
+    options = {"at_most": {"fnr": worst - 0.003}, "value": "amount", "weights": "w", "thresholds": [edge]}
+
+    def certified(drift, draws):
+        return [
+            certify(*LIGHT.tables(5000, 5000, i), drift=drift, confidence=0.8, **options).certified
+            for i in draws
+        ]
+
+    assert holds(certified(factor, range(30)), 0.2)
+    assert not holds(certified(1, range(15)), 0.2)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -120,7 +120,7 @@ class ByValue(WithinGroup):
     def unseen_term(self, weights: Floats) -> float:
         weights = weights[self.at_risk]
         beyond = tail_mean(weights * self.shares[self.at_risk])
-        return min(beyond, float(weights.max(initial=0))) * (self.high - self.alpha)
+        return min(beyond, float(weights.max(initial=0))) * (self.constraint.bounds[1] - self.alpha)
 
     def row_mass(self) -> float:
         shares = self.shares[self.at_risk]
