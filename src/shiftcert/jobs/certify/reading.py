@@ -57,7 +57,8 @@ def read_job(source_data: Any, target_data: Any, settings: Settings) -> Job:
         unlabelled = Side(
             target, rule.read(target, None), groups.row_groups(target, None if by_class else by)
         )
-        pair = pair_up(source, target, _reserved(source, rule, wanted, settings), settings, rule.columns)
+        classes = () if rule.on_probabilities() is None else rule.columns
+        pair = pair_up(source, target, _reserved(source, rule, wanted, settings), settings, classes)
         check_copies(target, rule, pair.names)
     goals, capacities = goals_of(wanted, named)
     value = value_of(settings, wanted, labelled, unlabelled if method.weighted else None)
