@@ -44,6 +44,11 @@ def test_nonempty_sets_keep_the_top_class_and_are_tested_as_they_decide(options)
     assert cert.risks[0].estimate == pytest.approx(missed.mean())
 
 
+def test_where_the_top_class_is_enough_the_threshold_stays_a_probability():
+    cert = certify(SOURCE, nonempty=True, thresholds=[0.1, 0.6, 0.9, 50], **LOOSE)
+    assert (cert.threshold, price(cert, "mean set size")) == (0.6, 1)
+
+
 def test_nonempty_sets_hold_at_the_boundary():
     large = draw(200_000, 99)
     own = large["p"][np.arange(200_000), large["class"]]

@@ -153,6 +153,16 @@ def test_a_value_that_is_no_feature_is_warned_of():
     assert any("'amount', which is no feature" in each for each in cert.warnings)
 
 
+def test_a_plan_aims_at_the_recall_of_the_amount():
+    options = {"at_most": {"fpr_by_count": 0.1, "fpr": 0.2}, "value": "amount", "thresholds": GRID}
+    cert = certify(SOURCE, **options)
+    between = 1 - np.mean([LIGHT.fnr(cert.threshold, False, by_value) for by_value in (True, False)])
+    assert shiftcert.plan(SOURCE, recall=between, at_most={"fpr": 0.1}, thresholds=GRID).rows_to_add == 0
+    found = shiftcert.plan(SOURCE, recall=between, **options)
+    assert found.rows_to_add != 0
+    assert "by amount" in found.verdict
+
+
 def test_the_monitor_sees_a_rise_in_the_missed_amount_that_counting_would_not():
     cert = certify(SOURCE, value_cap=100, thresholds=GRID, **GOAL)
     first, second = LIGHT.draw(2000, 1), LIGHT.draw(2000, 2)

@@ -122,6 +122,14 @@ class ScoredSets(Scored):
     def other_prices(self, grid: Floats) -> dict[str, Floats]:
         return {"empty sets": 1 - count_from(self.deciding.max(axis=1), grid) / len(self.scores)}
 
+    def preference(self, grid: Floats, constraints: Sequence[Constraint]) -> Floats:
+        """Once the top class alone is left, a higher threshold changes nothing."""
+        ranks = super().preference(grid, constraints)
+        if self.deciding is self.scores:
+            return ranks
+        runner_up = self.deciding.max(where=np.isfinite(self.deciding), initial=-np.inf)
+        return np.maximum(ranks, -float(np.searchsorted(grid, runner_up, "right")))
+
     def futility(
         self, served: Scored, threshold: Floats, weights: Floats, constraints: Sequence[Constraint]
     ) -> str | None:

@@ -64,6 +64,7 @@ def at_threshold(job: Job, grid: Floats, threshold: Any) -> Aim:
 
 def at_recall(job: Job, grid: Floats, weights: Floats, recall: float, laws: Laws, chosen: int | None) -> Aim:
     """The target's true recall is unknown too, so each future has its own threshold to reach."""
+    weights = weights * job.source.shares(job.value) if job.value else weights
     rows = np.flatnonzero(job.source.scored.truth & (weights > 0))
     if len(rows) == 0:
         raise InputError("recall cannot be estimated: the source has no positive row. Label some first.")

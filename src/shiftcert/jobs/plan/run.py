@@ -122,6 +122,7 @@ def plan(
 
     tell("Predicting the test")
     name = f"the threshold {threshold!r}" if recall is None else f"a recall of {recall:g}"
+    name += f" by {job.value.column}" if job.value and recall is not None else ""
     return _plan(
         _prospect(with_measured_drift(lay_out(job, shift)), threshold, recall),
         shift.weights,
