@@ -124,15 +124,39 @@ def holds(now, saved):
     return now == saved
 
 
+def loaded_whole(path):
+    cert, saved = load(path), json.loads(path.read_text("utf-8"))
+    assert holds(
+        json.loads(cert.to_json()), {key: saved[key] for key in saved.keys() - {"format", "checksum"}}
+    )
+    return cert
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["flag", "audit", "value", "triage", "triage-by-value", "nonempty", "two-columns", "outputs", "refusal"],
+)
+def test_format_2_always_loads(name):
+    """These files stand for those that users have saved. Never write them again."""
+    folder = KEPT.with_name("format2")
+    cert, recorded = (
+        loaded_whole(folder / f"{name}.json"),
+        json.loads((folder / "decisions.json").read_text("utf-8")),
+    )
+    assert (cert.predict(recorded["rows"]).tolist() if cert.certified else cert.refusal.kind) == recorded[
+        name
+    ]
+    assert cert.risks[0].title in cert.report()
+
+
 @pytest.mark.parametrize(
     "name",
     ["flag", "set", "multilabel", "selective", "interval", "custom", "per-group", "per-class", "refusal"],
 )
 def test_format_1_always_loads(name):
     """These files stand for those that users have saved. Never write them again."""
-    cert, recorded = load(KEPT / f"{name}.json"), json.loads((KEPT / "decisions.json").read_text("utf-8"))
-    saved, now = json.loads((KEPT / f"{name}.json").read_text("utf-8")), json.loads(cert.to_json())
-    assert holds(now, {key: saved[key] for key in saved.keys() - {"format", "checksum"}})
+    cert = loaded_whole(KEPT / f"{name}.json")
+    recorded = json.loads((KEPT / "decisions.json").read_text("utf-8"))
     if name == "custom":
         assert cert.threshold == (0.5, 0.3)
     elif name == "refusal":
