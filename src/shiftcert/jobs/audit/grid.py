@@ -38,6 +38,8 @@ def fine_grid(planner: Planner, marks: Floats, guessed: bool) -> Floats:
         tail = min(4 * max(each.alpha for each in wanted), 0.99)
         focus = (0.0, tail) if wanted[0].risk.safe == "low" else (1 - tail, 1.0)
         return default_grid(marks, 2 * FINE, complete=False, focus=focus)
+    if not all(each.risk.monotone for each in wanted) and not _can_place_starts(planner):
+        return default_grid(marks, 2 * FINE, complete=False)  # The usual starts are spread over an even grid.
     likely = np.sum(planner.allocation.chosen, axis=0).cumsum()
     ends = np.searchsorted(likely, likely[-1] * np.array([0.02, 0.98])) + np.array([-1, 1])
     low, high = (float(np.mean(marks < each)) for each in coarse[ends.clip(0, len(coarse) - 1)])
@@ -50,12 +52,8 @@ def starts(planner: Planner) -> tuple[int, ...]:
     A risk such as precision cannot pass at the safe end, where too few rows count. The forecast names a
     start where it can. If that passes with ease, a safer one joins it, in case the target is much harder.
     """
-    settings, risks = planner.job.settings, [goal.constraint.risk for goal in planner.job.goals]
-    usual = all(risk.monotone for risk in risks) or settings.selection != "auto" or settings.starts
-    blind = any(
-        each.losses.chance(planner.rows[:1], planner.at) is None for each in planner.outlooks.values()
-    )
-    if usual or blind or len({risk.safe for risk in risks}) > 1 or len(planner.families) > 1:
+    risks = [goal.constraint.risk for goal in planner.job.goals]
+    if all(risk.monotone for risk in risks) or not _can_place_starts(planner):
         return ()
     sizes, scope = planner.allocation.sizes, planner.scope(planner.largest_block)
     lead = np.min([-each.mean / each.margin(sizes, scope) for each in planner.outlooks.values()], axis=0)
@@ -64,3 +62,11 @@ def starts(planner: Planner) -> tuple[int, ...]:
     return tuple(
         sorted({int(places[lead >= each].min()) for each in (clear, min(clear, ENOUGH)) if clear > 0})
     )
+
+
+def _can_place_starts(planner: Planner) -> bool:
+    """Whether there is one sequence, the user has left it open, and the scores have a view of every risk."""
+    settings, ends = planner.job.settings, {goal.constraint.risk.safe for goal in planner.job.goals}
+    views = (each.losses.chance(planner.rows[:1], planner.at) for each in planner.outlooks.values())
+    free = settings.selection == "auto" and not settings.starts
+    return free and len(ends) == len(planner.families) == 1 and all(view is not None for view in views)
