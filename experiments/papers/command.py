@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from joblib import parallel_config
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _tables(options: argparse.Namespace) -> studies.Tables:
     """The shortest studies come first, so that a wrong file shows early."""
-    scale, seed = options.scale, options.seed
+    scale, seed = replace(options.scale, runs=options.runs or options.scale.runs), options.seed
     if "airfoil" in options.only:
         if options.airfoil:
             yield from studies.airfoil_study(options.airfoil, scale, seed)
@@ -50,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     size = parser.add_mutually_exclusive_group(required=True)
     for flag, scale in (("--quick", scales.QUICK), ("--full", scales.FULL)):
         size.add_argument(flag, dest="scale", action="store_const", const=scale, help=f"{scale.runs:,} runs")
+    parser.add_argument("--runs", type=int, help="the runs of LTT, LTT-RS and LTT-IW, in place of those")
     parser.add_argument("--baf", type=_file, help="Bank Account Fraud (default: synthetic data)")
     sets = parser.add_mutually_exclusive_group()
     sets.add_argument("--domainnet", type=_file, help="score_<class>, label and domain (default: digits)")

@@ -26,6 +26,9 @@ class Line:
     options: dict[str, Any] = field(default_factory=dict)
     fits_models: bool = False
 
+    def runs(self, scale: Scale) -> int:
+        return scale.model_runs if self.fits_models else scale.variant_runs if self.options else scale.runs
+
 
 PAPER = (Line("LTT", "ltt"), Line("LTT-RS", "ltt-rs"), Line("LTT-IW", "ltt-iw"))
 MODELS = tuple(Line(method, method, fits_models=True) for method in ("one-step", "tmle", "augmented"))
@@ -73,7 +76,7 @@ def certify(task: Task, line: Line, drawn: Draw, grid: Array) -> shiftcert.Certi
     if line.fits_models:
         source |= task.described(rows)
         target = task.scored(drawn.shown) | task.described(drawn.shown)
-        shift: dict[str, Any] = {"features": list(task.features) or None}
+        shift: dict[str, Any] = {"features": list(task.features) or None, "drift": 1}
     else:
         assert task.weights is not None
         source["weight"] = task.weights[drawn.source]
@@ -108,7 +111,7 @@ def _runs(task: Task, lines: Sequence[Line], size: int, runs: range, scale: Scal
             drawn = draw(task, size, scale.target_rows, [seed, size, run])
             judged = task.scores[drawn.judged], task.labels[drawn.judged], drawn.mass
             for line in lines:
-                if line.fits_models and run >= scale.model_runs:
+                if run >= line.runs(scale):
                     continue
                 threshold = _threshold(task, line, drawn, grid)
                 risk, price = task.rule.measure(
@@ -141,7 +144,7 @@ def repeat(
     tasks: Sequence[Task], lines: Sequence[Line], sizes: Sequence[int], scale: Scale, seed: int
 ) -> pl.DataFrame:
     """A row for each task, size, run and line. Each run has its own seed, whichever worker takes it."""
-    runs = range(scale.runs)
+    runs = range(max(line.runs(scale) for line in lines))
     jobs = (
         delayed(_runs)(task, lines, size, runs[start : start + RUNS_PER_JOB], scale, seed)
         for task in tasks

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Scale:
     runs: int
+    """The runs of LTT, LTT-RS and LTT-IW."""
+    variant_runs: int
+    """The runs of LTT-IW's variants."""
     model_runs: int
     """The runs of the methods that fit models in every run, and so take much longer."""
     fraud_rows: int
@@ -24,6 +27,7 @@ class Scale:
 
 QUICK = Scale(
     runs=100,
+    variant_runs=100,
     model_runs=20,
     fraud_rows=200_000,
     trials=3,
@@ -35,7 +39,8 @@ QUICK = Scale(
 )
 FULL = Scale(
     runs=1_000,
-    model_runs=1_000,
+    variant_runs=1_000,
+    model_runs=50,
     fraud_rows=1_000_000,
     trials=50,
     target_rows=10_000,

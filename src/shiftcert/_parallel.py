@@ -1,9 +1,11 @@
 """Independent tasks, run here or on a cluster, with the same results wherever they run."""
 
 import importlib
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -23,21 +25,18 @@ def parallel_map(
     *,
     n_jobs: int | None = None,
     done: Callable[[int], None] | None = None,
-    threads: bool = False,
 ) -> list[Result]:
     """`[function(item) for item in items]` through joblib, so that `joblib.parallel_config` applies.
 
     Each task runs on one thread. Sums then keep their order, and the results are the same to the
     last bit for any number of workers. `done` hears how many results have arrived so far.
-    `threads` suits tasks that release the GIL: they then share the caller's memory.
     """
     import joblib
 
-    if n_jobs == 0:
-        raise InputError("n_jobs is 0, so nothing would run. Give a number of workers, or -1 for all cores.")
+    _check(n_jobs)
+    _load_thread_pools()
     backend, _ = joblib.parallel.get_active_backend()
-    form = "generator" if backend.supports_return_generator else "list"
-    run = joblib.Parallel(n_jobs, return_as=form, prefer="threads" if threads else None)
+    run = joblib.Parallel(n_jobs, return_as="generator" if backend.supports_return_generator else "list")
     # Items travel inside their task. As arguments, Dask would store them on one worker and lose them with it.
     tasks = (joblib.delayed(partial(_run_on_one_thread, function, item))() for item in items)
     results = []
@@ -47,6 +46,22 @@ def parallel_map(
             if done is not None:
                 done(len(results))
     return results
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None) -> list[Result]:
+    """The same on threads of this process, for array work that releases the GIL and shares large inputs."""
+    _check(n_jobs)
+    workers = max((os.cpu_count() or 1) + 1 + n_jobs, 1) if n_jobs and n_jobs < 0 else n_jobs or 1
+    with _BLAS_LIMIT.held():
+        if workers == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(function, items))
+
+
+def _check(n_jobs: int | None) -> None:
+    if n_jobs == 0:
+        raise InputError("n_jobs is 0, so nothing would run. Give a number of workers, or -1 for all cores.")
 
 
 @contextmanager
@@ -70,6 +85,7 @@ def cluster(address: str | None) -> Iterator[None]:
 
 
 def _run_on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
+    _load_thread_pools()
     with _BLAS_LIMIT.held(), _thread_pools(len(sys.modules)).limit(limits=1):
         return function(item)
 
@@ -79,10 +95,13 @@ def _thread_pools(n_modules: int) -> Any:
     """The BLAS and the OpenMP libraries in this process. The search is slow, so only an import renews it."""
     from threadpoolctl import ThreadpoolController
 
-    # Only a loaded library can be limited, and a task may be the first to import these two.
+    return ThreadpoolController()
+
+
+def _load_thread_pools() -> None:
+    """Only a loaded library can be limited, and a task may be the first to import these two."""
     for module in ("scipy.linalg", "sklearn"):
         importlib.import_module(module)
-    return ThreadpoolController()
 
 
 class _SharedLimit:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert._parallel import thread_map
 from shiftcert._search import locate
 from shiftcert.data import Table, shared_features
 
@@ -116,15 +117,16 @@ class Design:
     n_rows: int
 
     @classmethod
-    def of(cls, source: Table, target: Table, names: Iterable[str]) -> "Design":
+    def of(cls, source: Table, target: Table, names: Iterable[str], n_jobs: int | None = None) -> "Design":
         """Columns are ordered by their content, so that their names and their order break no tie."""
-        columns = []
-        for name in names:
+
+        def column(name: str) -> Column:
             part = shared_features(source, target, [name])
             if part.levels[0] is None:
-                columns.append(Column.of_numbers(name, _at_one_precision(part.values[:, 0], len(source))))
-            else:
-                columns.append(Column.of_categories(name, part.values[:, 0]))
+                return Column.of_numbers(name, _at_one_precision(part.values[:, 0], len(source)))
+            return Column.of_categories(name, part.values[:, 0])
+
+        columns = thread_map(column, names, n_jobs)
         varying = sorted(
             (c for c in columns if np.count_nonzero(c.counts) > 1), key=lambda c: c.codes[:500].tolist()
         )

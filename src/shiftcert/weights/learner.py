@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert._parallel import thread_map
 from shiftcert.weights.design import BINS, RESOLUTION, Column, Design, evaluate
 from shiftcert.weights.logistic import expit
 from shiftcert.weights.polynomial import fit_polynomial
@@ -21,7 +22,10 @@ LEAST_INFORMATION = 40.0
 """Trees need this much Σ p·(1 − p): about as many rows of the rarer class."""
 PRIOR_ROWS = 4.0
 """A category's log-odds are shrunk as if by this much information."""
-ROWS_AT_ONCE = 1 << 16
+ROWS_AT_ONCE = 1 << 15
+
+Model = Callable[[Ints], Floats]
+"""At some rows of the design: the first stage's log-odds, and what the trees add."""
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,18 @@ class Task:
         return replace(self, rows=self.rows[kept], response=self.response[kept], weights=self.weights[kept])
 
 
-def log_odds(task: Task, held_out: Ints) -> Floats:
-    """Fit on the task's rows, and give the first stage's log-odds at `held_out` and what the trees add."""
+def fit(task: Task) -> Model:
     if len(task.rows) == 0:
-        return np.zeros((2, len(held_out)))
+        return lambda rows: np.zeros((2, len(rows)))
     task = replace(task, weights=task.weights / task.weights.mean())
     terms = _terms(task)
     smooth = fit_polynomial(seen := terms(task.rows), task.response, task.weights)
     trees = _boost(task, smooth(seen))
-    found = []
-    for rows in np.array_split(held_out, 1 + len(held_out) // ROWS_AT_ONCE):
-        first = smooth(terms(rows))
-        found.append([first, trees(rows, first)])
-    return np.hstack(found)
+    return lambda rows: np.array([first := smooth(terms(rows)), trees(rows, first)])
+
+
+def predict(model: Model, rows: Ints, n_jobs: int | None = None) -> Floats:
+    return np.hstack(thread_map(model, np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE), n_jobs))
 
 
 def _effects(column: Column, task: Task, residual: Floats, variance: Floats) -> Floats:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
-from shiftcert._parallel import parallel_map
+from shiftcert._parallel import parallel_map, thread_map
 from shiftcert._random import stream
 from shiftcert.data import Categories, Features, Table, shared_features
 from shiftcert.errors import InputError
 from shiftcert.weights.clusters import Clusters, find_clusters
 from shiftcert.weights.design import Design
-from shiftcert.weights.learner import Task, log_odds
+from shiftcert.weights.learner import Task, fit, predict
 from shiftcert.weights.user_models import fitter
 
 TRAINING_ROWS = 100_000
@@ -57,7 +57,7 @@ class Pair:
 
     @cached_property
     def design(self) -> Design:
-        return Design.of(self.source, self.target, self.names)
+        return Design.of(self.source, self.target, self.names, self.n_jobs)
 
     @cached_property
     def clusters(self) -> Clusters | None:
@@ -81,12 +81,15 @@ class Pair:
 
         They come as a stages × rows array, whose sum over stages is the prediction.
         """
-        folds, fit = self.folds, log_odds
-        if learner is not None:
-            fit = fitter(learner, self.source, self.target, self.names, self.seed)  # type: ignore[assignment]
+        folds = self.folds
         held_out = [np.flatnonzero(folds == fold) for fold in range(self.n_folds)]
-        jobs = [(task.within(folds[task.rows] != fold), held_out[fold]) for fold, task in enumerate(tasks)]
-        parts = parallel_map(lambda job: fit(*job), jobs, n_jobs=self.n_jobs, threads=learner is None)
+        training = [task.within(folds[task.rows] != fold) for fold, task in enumerate(tasks)]
+        if learner is None:
+            models = thread_map(fit, training, self.n_jobs)
+            parts = [predict(model, rows, self.n_jobs) for model, rows in zip(models, held_out, strict=True)]
+        else:
+            own = fitter(learner, self.source, self.target, self.names, self.seed)
+            parts = parallel_map(lambda job: own(*job), zip(training, held_out, strict=True), n_jobs=self.n_jobs)
         found = np.empty((len(parts[0]), len(folds)))
         for rows, part in zip(held_out, parts, strict=True):
             found[:, rows] = part

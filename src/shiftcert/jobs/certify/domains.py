@@ -13,7 +13,7 @@ from shiftcert.methods.label_model import Baseline, reference_candidate
 from shiftcert.records import DomainMiss, Drift
 from shiftcert.shift.domains import domain_miss, measured_factor
 from shiftcert.weights.design import Design
-from shiftcert.weights.learner import Task, log_odds
+from shiftcert.weights.learner import Task, fit, predict
 from shiftcert.weights.logistic import expit
 from shiftcert.weights.pair import TRAINING_ROWS
 
@@ -54,7 +54,7 @@ def _misses(problem: Problem, design: Design, domains: Categories) -> tuple[Doma
     chance = np.empty(len(rows))
     for fold in np.unique(codes % FOLDS):
         held_out = codes % FOLDS == fold
-        chance[held_out] = expit(log_odds(task.within(~held_out), rows[held_out]).sum(axis=0))
+        chance[held_out] = expit(predict(fit(task.within(~held_out)), rows[held_out]).sum(axis=0))
     slope = weights * np.broadcast_to(losses.slope(rows, at), (1, len(rows)))[0]
     return tuple(
         domain_miss(name, baseline.response[own], chance[own], slope[own])
