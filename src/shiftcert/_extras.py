@@ -1,10 +1,15 @@
-"""Optional dependencies, imported where they are needed."""
+"""Optional and heavy dependencies, imported where they are needed."""
 
 import sys
+import threading
 from importlib import import_module
 from types import ModuleType
 
 from shiftcert.errors import InputError
+
+UNUSED_ADAPTERS: list[str] = []
+"""Libraries that LightGBM need not load. Only a process that runs no code of the user's may name any."""
+_IMPORTING = threading.Lock()
 
 
 def require_extra(module: str, extra: str) -> ModuleType:
@@ -18,15 +23,13 @@ def require_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def import_alone(module: str, without: tuple[str, ...]) -> None:
-    """Import `module` as if the optional packages that it would load too were not installed.
-
-    It then lacks its support for them, so this is only for a process that runs no code of the user's.
-    """
-    hidden = [name for name in without if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        import_module(module)
-    finally:
-        for name in hidden:
-            del sys.modules[name]
+def import_lightgbm() -> ModuleType:
+    """LightGBM imports every library that it has an adapter for, which takes longer than a small job."""
+    with _IMPORTING:
+        hidden = [name for name in UNUSED_ADAPTERS if name not in sys.modules]
+        sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+        try:
+            return import_module("lightgbm")
+        finally:
+            for name in hidden:
+                del sys.modules[name]

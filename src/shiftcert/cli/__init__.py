@@ -5,10 +5,12 @@ makes its options and its help from the signature and the docstring, and it retu
 Nothing else is imported until a command is named, so `shiftcert --help` is instant.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 
+from shiftcert._extras import UNUSED_ADAPTERS
 from shiftcert._version import __version__
 from shiftcert.cli.streams import complain, prepare_streams
 from shiftcert.errors import InputError
@@ -49,6 +51,8 @@ Exit status: 0 done, 2 bad input, 3 nothing certified, 4 an alarm from monitor."
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
     prepare_streams()
+    if arguments is None:
+        _start_quickly()
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         print(end="", flush=True)
@@ -66,6 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain("Error", f"{error}.")
         return BAD_INPUT
     return status
+
+
+def _start_quickly() -> None:
+    """For a process that is shiftcert's alone. Imports make many objects and no garbage."""
+    gc.set_threshold(200_000)
+    UNUSED_ADAPTERS.extend(["sklearn", "pandas", "polars", "dask", "matplotlib"])
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Floats, Ints
+from shiftcert._extras import import_lightgbm
 from shiftcert._parallel import thread_map
 from shiftcert.weights.design import BINS, RESOLUTION, Column, Design, evaluate
 from shiftcert.weights.logistic import expit
@@ -102,7 +103,7 @@ def _boost(task: Task, start: Floats) -> Callable[[Ints, Floats], Floats]:
     ]
     if variance.sum() < LEAST_INFORMATION or not lookups:
         return lambda rows, first: np.zeros(len(rows))
-    import lightgbm
+    lightgbm = import_lightgbm()
 
     def inputs(rows: Ints, first: Floats) -> Floats:
         return np.vstack([evaluate(lookups, rows), first], dtype=np.float32).T

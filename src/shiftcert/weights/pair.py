@@ -89,7 +89,9 @@ class Pair:
             parts = [predict(model, rows, self.n_jobs) for model, rows in zip(models, held_out, strict=True)]
         else:
             own = fitter(learner, self.source, self.target, self.names, self.seed)
-            parts = parallel_map(lambda job: own(*job), zip(training, held_out, strict=True), n_jobs=self.n_jobs)
+            parts = parallel_map(
+                lambda job: own(*job), zip(training, held_out, strict=True), n_jobs=self.n_jobs
+            )
         found = np.empty((len(parts[0]), len(folds)))
         for rows, part in zip(held_out, parts, strict=True):
             found[:, rows] = part

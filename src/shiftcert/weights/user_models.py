@@ -29,7 +29,10 @@ def check_learner(argument: str, learner: Any, method: str) -> None:
 def fitter(
     learner: Any, source: Table, target: Table, names: Sequence[str], seed: int
 ) -> Callable[[Task, Ints], Floats]:
-    """From a task and held-out rows to their log-odds. A pipeline gets the user's own frames, and others numeric terms."""
+    """From a task and held-out rows to their log-odds.
+
+    A pipeline gets the user's own frames, and others numeric terms.
+    """
     import sklearn
     from sklearn.base import clone, is_classifier
     from sklearn.pipeline import Pipeline
