@@ -26,6 +26,13 @@ def fraud_scores(rows: int) -> Tables:
     return {name: source[name] for name in ("score", "label", "weight")}, without(target, *features(target))
 
 
+def fraud_frames(rows: int) -> tuple[Any, Any]:
+    import polars
+
+    source, target = fraud_scores(rows)
+    return polars.DataFrame(source), polars.DataFrame(target)
+
+
 def features(table: Columns) -> list[str]:
     return [name for name in table if name not in ("score", "label", "weight")]
 

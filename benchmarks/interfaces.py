@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 import shiftcert
 from benchmarks import data
 from benchmarks.data import FPR
@@ -14,7 +16,7 @@ from benchmarks.markdown import Row, cost, seconds, verdict
 from benchmarks.measure import Bench, Work
 
 FRAMES, FORMATS = ("arrays", "pandas", "Polars"), ("csv", "parquet")
-SIZES = (10**3, 10**6)
+SIZES = (10**3, 10**5)
 BACKTEST = {"tilt": "age", "known_weights": True, "draws": 10}
 FILES = 20
 
@@ -31,12 +33,15 @@ def _framed(columns: data.Columns, frame: str) -> Any:
     return columns
 
 
+def _with_months(source: data.Columns) -> data.Columns:
+    return source | {"month": np.arange(len(source["label"])) % 6}
+
+
 def _certificate() -> Any:
     return shiftcert.certify(data.fraud_scores(2000)[0], at_most=FPR)
 
 
 def _wrapped(source: data.Columns, target: data.Columns, frame: str) -> Work:
-    import numpy as np
     from sklearn.linear_model import LogisticRegression
 
     def numeric(table: data.Columns) -> Any:
@@ -56,9 +61,17 @@ def in_python(feature: str, frame: str, rows: int) -> Work:
     if feature == "wrapper":
         return _wrapped(*tables, frame)
     source, target = (_framed(table, frame) for table in tables)
+    history = _framed(_with_months(tables[0]), frame) if feature == "history" else None
+    estimated = partial(shiftcert.certify, target=target, at_most=FPR, ignore=["weight"])
     known, certificate = {"at_most": FPR, "weights": "weight"}, _certificate()
     works: dict[str, Callable[[], Any]] = {
-        "estimated": lambda: shiftcert.certify(source, target, at_most=FPR, ignore=["weight"]).threshold,
+        "estimated": lambda: estimated(source).threshold,
+        "history": lambda: estimated(history, domain="month").threshold,
+        "value": lambda: estimated(source, value="amount").threshold,
+        "triage": lambda: estimated(source, rule="triage", at_most=FPR | {"fnr": 0.2}).certified,
+        "audit": lambda: len(
+            shiftcert.audit(source, target, at_most=FPR, budget=300, ignore=["weight"]).rows
+        ),
         "known": lambda: shiftcert.certify(source, target, **known).threshold,
         "report": lambda: len(shiftcert.certify(source, target, **known).report()),
         "apply": lambda: len(certificate.predict(target)),
@@ -73,8 +86,14 @@ def command(feature: str, suffix: str, folder: Path) -> list[object]:
     source, target = (folder / f"{name}.{suffix}" for name in ("source", "target"))
     level, certificate = ["--at-most", "fpr=0.05"], folder / "certificate.json"
     known = [source, target, *level, "--weights", "weight"]
+    estimated = [target, *level, "--ignore", "weight"]
+    design = ["--record", folder / f"audit-{suffix}.json", "--sheet", folder / f"sheet-{suffix}.csv"]
     commands: dict[str, list[object]] = {
-        "estimated": ["certify", source, target, *level, "--ignore", "weight"],
+        "estimated": ["certify", source, *estimated],
+        "history": ["certify", folder / f"history.{suffix}", *estimated, "--domain", "month"],
+        "value": ["certify", source, *estimated, "--value", "amount"],
+        "triage": ["certify", source, *estimated, "--rule", "triage", "--at-most", "fnr=0.2"],
+        "audit": ["audit", source, *estimated, "--budget", 300, *design],
         "known": ["certify", *known],
         "report": ["certify", *known, "--report", folder / "report.html"],
         "apply": ["apply", certificate, target, "--out", folder / f"decided.{suffix}"],
@@ -95,7 +114,8 @@ def command(feature: str, suffix: str, folder: Path) -> list[object]:
 
 
 def write_files(folder: Path, rows: int) -> None:
-    for name, table in zip(("source", "target"), data.fraud(rows), strict=True):
+    source, target = data.fraud(rows)
+    for name, table in (("source", source), ("target", target), ("history", _with_months(source))):
         frame = _framed(table, "Polars").fill_nan(None)
         frame.write_csv(folder / f"{name}.csv")
         frame.write_parquet(folder / f"{name}.parquet")
@@ -104,6 +124,10 @@ def write_files(folder: Path, rows: int) -> None:
 
 TITLES = {
     "estimated": "certify, estimated weights",
+    "history": "the same with `domain=`",
+    "value": "the same by value",
+    "triage": "the same for triage",
+    "audit": "audit, choosing 300 rows",
     "known": "certify, known weights",
     "report": "the same with a report",
     "plan": "plan, known weights",
@@ -121,8 +145,6 @@ def interfaces(bench: Bench) -> Iterator[Row]:
         with TemporaryDirectory() as name:
             bench.apart(write_files, Path(name), rows)
             for feature, title in TITLES.items():
-                if feature in ("estimated", "report") and rows > SIZES[0]:
-                    continue  # The scaling table has the fits, and a report reads no rows.
                 cells = [cost(bench.time(partial(in_python, feature, frame), rows)) for frame in FRAMES]
                 commands = (command(feature, suffix, Path(name)) for suffix in FORMATS)
                 cells += [cost(bench.shell(*words)) if words else "" for words in commands]
@@ -131,7 +153,6 @@ def interfaces(bench: Bench) -> Iterator[Row]:
 
 def write_folder(folder: Path, labelled: int, rows: int) -> None:
     """A source file, and a folder of target files in which larger values are likelier."""
-    import numpy as np
     import polars as pl
 
     rng = np.random.default_rng(0)

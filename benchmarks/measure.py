@@ -39,6 +39,7 @@ class Bench:
     scale: float = 1.0
     peers: bool = True
     cpu_time: bool = False
+    natural: Path | None = None
 
     def rows(self, wanted: int) -> int:
         return max(round(wanted * self.scale), FEWEST_ROWS)

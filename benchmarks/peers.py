@@ -48,3 +48,16 @@ def skada_kmm(rows: int) -> Work:
         KMMReweightAdapter().fit(x, sample_domain=domain)
 
     return work
+
+
+def boosting(both: Any, n_source: int) -> Work:
+    """The chance that each row is the target's, cross-fitted over three folds."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.model_selection import cross_val_predict
+
+    model, in_target = HistGradientBoostingClassifier(random_state=0), np.arange(len(both)) >= n_source
+    return lambda: len(cross_val_predict(model, both, in_target, cv=3, method="predict_proba"))
+
+
+def boosting_on_normals(rows: int, width: int) -> Work:
+    return boosting(np.vstack([table["x"] for table in data.flags(rows, width)]), rows)

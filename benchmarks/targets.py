@@ -1,15 +1,19 @@
 """The speed and memory that shiftcert aims at, each measured beside what it is compared with."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks import data, peers
 from benchmarks.data import FPR, Certify
+from benchmarks.interfaces import command, write_files
 from benchmarks.markdown import Row, cost, seconds, times, verdict
-from benchmarks.measure import Bench, Case, Run
+from benchmarks.measure import Bench, Case, Run, Work
 
 FINE, COARSE = np.linspace(0.0005, 0.5, 1000), np.linspace(0.005, 0.5, 100)
 CLASSES = 345
@@ -35,6 +39,17 @@ class Race:
     warm_up: Case | None = None
 
 
+def _against_boosting(rows: int, width: int, megabytes: int | None = None) -> Race:
+    ours = Certify(partial(data.flags, width=width), {"at_most": FPR})
+    return Race(
+        "scikit-learn's boosting, weights alone",
+        partial(peers.boosting_on_normals, width=width),
+        rows,
+        [Entry(f"the whole default job, {width:,} features", ours, 2, megabytes)],
+        warm_up=partial(peers.boosting_on_normals, width=2),
+    )
+
+
 def races() -> list[Race]:
     fpr = {"at_most": FPR, "thresholds": FINE}
     precision = {"at_least": {"precision": 0.3}, "thresholds": FINE, "selection": "holm"}
@@ -43,17 +58,20 @@ def races() -> list[Race]:
     one_step = Certify(data.flags, {"at_most": FPR, "thresholds": COARSE, "method": "one-step"})
     plain, known = (
         Certify(data.fraud_scores, fpr, target=False),
-        Certify(data.fraud_scores, fpr | {"weights": "weight"}),
+        Certify(data.fraud_frames, fpr | {"weights": "weight"}),
     )
     controller = partial(peers.mapie_controller, thresholds=FINE)
     return [
+        _against_boosting(10**6, 20, megabytes=1000),
+        _against_boosting(10**4, 768),
+        _against_boosting(5000, 2000),
         Race(
             "MAPIE, fixed sequence",
             partial(controller, risk="fpr", level=0.05, procedure="fixed_sequence"),
             10**6,
             [
                 Entry("FPR, 1,000 thresholds, no shift", plain, 300, same=True),
-                Entry("the same with known weights and as many target rows", known, 100, megabytes=500),
+                Entry("the same with known weights and a target, in Polars", known, 150, megabytes=500),
             ],
         ),
         Race(
@@ -74,7 +92,7 @@ def races() -> list[Race]:
             10**4,
             [
                 Entry("the whole default job, 20 features", Certify(data.flags, {"at_most": FPR}), 20),
-                Entry("the whole job with VFKMM and `ltt-iw`", Certify(data.flags, vfkmm), 10),
+                Entry("the whole job with VFKMM and `ltt-iw`", Certify(data.flags, vfkmm), 12),
             ],
         ),
         Race(
@@ -110,6 +128,35 @@ def compared(entry: Entry, ours: Run, theirs: Run | None) -> Row:
     return [cost(theirs), times(ratio), target, result]
 
 
+def rules(bench: Bench) -> Iterator[Row]:
+    """Other rules beside flags, with known weights."""
+    yield ["rule", "rows a side", "time", "flags", "ratio", "target", "result"]
+    rows, known = bench.rows(10**6), {"weights": "weight"}
+    flags = bench.time(Certify(partial(data.flags, width=5), {"at_most": FPR} | known), rows)
+    for title, tables, risk, most in (
+        ("intervals", data.intervals, "interval_miscoverage", 3),
+        ("sets of 10 classes", data.classes, "miscoverage", 6),
+    ):
+        run = bench.time(Certify(tables, {"at_most": {risk: 0.1}} | known), rows)
+        ratio = run.seconds / flags.seconds
+        figures = [f"{rows:,}", seconds(run), seconds(flags), times(ratio)]
+        yield [title, *figures, f"at most {most}×", verdict(ratio <= most)]
+
+
+def _on_all_cores(n_jobs: int, rows: int) -> Work:
+    os.sched_setaffinity(0, range(os.cpu_count() or 1))
+    return Certify(data.flags, {"at_most": FPR, "n_jobs": n_jobs})(rows)
+
+
+def cores(bench: Bench) -> Iterator[Row]:
+    """The default job on 20 features, in wall time. It needs two idle cores."""
+    yield ["rows a side", "one core", "`n_jobs=2`", "ratio", "target", "result"]
+    rows, by_the_wall = bench.rows(10**6), replace(bench, cpu_time=False)
+    one, two = (by_the_wall.time(partial(_on_all_cores, n_jobs), rows) for n_jobs in (1, 2))
+    ratio = one.seconds / two.seconds
+    yield [f"{rows:,}", seconds(one), seconds(two), times(ratio), "1.8×", verdict(ratio >= 1.8)]
+
+
 def sets(bench: Bench) -> Iterator[Row]:
     """Sets of 345 classes. Memory is the peak above the imports, so it includes the scores themselves."""
     yield ["weights", "rows a side", "time", "scores", "memory", "ratio", "target", "result"]
@@ -129,10 +176,13 @@ def start(bench: Bench) -> Iterator[Row]:
     """Start-up, with that of Python itself."""
     yield ["command", "time", "`import numpy`", "ratio", "target", "result"]
     numpy = bench.python("-c", "import numpy")
-    runs = {
-        "import shiftcert": bench.python("-c", "import shiftcert"),
-        "shiftcert --help": bench.python("-m", "shiftcert", "--help"),
-    }
-    for title, run in runs.items():
+    with TemporaryDirectory() as name:
+        bench.apart(write_files, Path(name), bench.rows(1000))
+        job = bench.python("-m", "shiftcert", *command("estimated", "csv", Path(name)))
+    for title, run, most in (
+        ("`import shiftcert`", bench.python("-c", "import shiftcert"), 2),
+        ("`shiftcert --help`", bench.python("-m", "shiftcert", "--help"), 2),
+        ("`shiftcert certify` on 1,000 rows", job, 13),
+    ):
         ratio = run.seconds / numpy.seconds
-        yield [f"`{title}`", seconds(run), seconds(numpy), times(ratio), "at most 2×", verdict(ratio <= 2)]
+        yield [title, seconds(run), seconds(numpy), times(ratio), f"at most {most}×", verdict(ratio <= most)]

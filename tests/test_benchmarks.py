@@ -14,6 +14,16 @@ from shiftcert.cli import main
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read Linux's /proc")
 
+NATURAL = """
+from types import SimpleNamespace
+import polars, shiftcert
+STUDIES = {"fraud": None}
+def draw(*arguments):
+    return [polars.DataFrame(each) for each in shiftcert.synthetic.FraudShift().draw(*arguments[:2])]
+def cases(studies):
+    return [SimpleNamespace(draw=draw, options={"at_most": {"fpr": 0.05}})]
+"""
+
 
 @dataclass(frozen=True)
 class InThisProcess(Bench):
@@ -32,9 +42,10 @@ class InThisProcess(Bench):
 
 
 @pytest.mark.parametrize("name", GROUPS)
-def test_every_group_prints_a_whole_table(name, capsys, monkeypatch):
+def test_every_group_prints_a_whole_table(name, capsys, monkeypatch, tmp_path):
     monkeypatch.setitem(interfaces.BACKTEST, "draws", 1)
-    show(InThisProcess(scale=0, peers=False), [name])
+    (tmp_path / "natural.py").write_text(NATURAL)
+    show(InThisProcess(scale=0, peers=False, natural=tmp_path), [name])
     table = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]
     assert len(table) >= 3
     assert len({line.count("|") for line in table}) == 1

@@ -1,14 +1,17 @@
 """Why nothing was certified, and what would help."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from shiftcert._arrays import Bools, Floats
 from shiftcert.jobs.certify.identifiers import names_rows, names_units, unit_advice
 from shiftcert.jobs.certify.job import Goal, Job
 from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
+from shiftcert.methods.evidence import growth
 from shiftcert.records import Refusal
 from shiftcert.shift import Shift
 from shiftcert.weights import Weights
@@ -44,7 +47,7 @@ def explain(finding: Finding, job: Job, shift: Shift) -> Refusal:
     weights = shift.weights
     hopeful = [finding.useful & (each.excess < 0) & (each.mass > 1e-12) for each in finding.evidence]
     if weights.uncovered >= MOSTLY_UNCOVERED or _overlap_is_to_blame(finding, weights):
-        return _no_overlap(job, weights)
+        return _or_audit(_no_overlap(job, weights), finding, job)
     for goal, evidence, hope in zip(finding.goals, finding.evidence, hopeful, strict=True):
         if not hope.any():
             return _hopeless(goal, evidence, finding.useful, shift)
@@ -55,7 +58,26 @@ def explain(finding: Finding, job: Job, shift: Shift) -> Refusal:
             f"The constraints conflict: {goals} can each be met, but by no one threshold. "
             "Loosen one of them, or improve the model.",
         )
-    return _too_few(finding, weights)
+    return _or_audit(_too_few(finding, weights), finding, job)
+
+
+def _or_audit(refusal: Refusal, finding: Finding, job: Job) -> Refusal:
+    """Add the number of uniform target labels that would show a risk of half the level."""
+    if job.target is None or any(goal.constraint.value for goal in finding.goals):
+        return refusal
+    at, delta, needed = closest(finding), finding.problems[0].delta, 0.0
+    for goal, evidence in zip(finding.goals, finding.evidence, strict=True):
+        low, high = goal.constraint.bounds
+        half = (goal.constraint.alpha - low) / (high - low) / 2
+        counted = growth(-half, -ndtri(delta) * math.sqrt(half * (1 - half)), 1 - 2 * half, 1, delta)
+        needed = max(needed, counted / evidence.mass[at] if evidence.mass[at] > 1e-12 else math.inf)
+    if not needed < len(job.target.table):
+        return refusal
+    advice = (
+        "Or label target rows that `audit` chooses, which assumes nothing about the shift: "
+        f"about {math.ceil(needed / 10) * 10:,} would show a risk of half the level."
+    )
+    return replace(refusal, message=f"{refusal.message} {advice}")
 
 
 def _overlap_is_to_blame(finding: Finding, weights: Weights) -> bool:
@@ -125,8 +147,7 @@ def _too_few(finding: Finding, weights: Weights) -> Refusal:
     if counted < FEWEST_COUNTED:
         start = (
             f"Too few labels: about {counted:.0f} effective rows of {have:,} count toward {goal}, which "
-            "is too "
-            "few to tell whether it can be met."
+            "is too few to tell whether it can be met."
         )
     if not math.isfinite(factor := max(factors)):
         return Refusal("too-few-labels", f"{start} It is too close to the level to say how many would.")
