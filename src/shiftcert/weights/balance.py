@@ -40,7 +40,7 @@ def balanced(weights: Floats, sampling: Floats, design: Design, limit: float, cl
     for _, groups in sorted((pair for pair in imbalance if pair[0] > DISPERSED), key=lambda pair: -pair[0])[
         :RAKED
     ][::-1]:
-        weights = scaled(weights * _raking_factors(groups, sampling * weights[:n], mass)[groups])
+        weights = scaled(weights * _raking_factors(groups, weights[:n], sampling, mass))
     # Both steps were fitted on source rows, so they say nothing about weights above theirs.
     return scaled(np.where(finite, np.minimum(weights, min(weights[:n].max(), limit)), np.inf))
 
@@ -95,10 +95,13 @@ def _dispersion(groups: Ints, source: Floats, target: Floats) -> float:
     return float(np.sum(excess / scale) / np.sqrt(2 * np.sum((noise / scale) ** 2) + 2))
 
 
-def _raking_factors(groups: Ints, source: Floats, target: Floats) -> Floats:
-    """Each group's ratio of masses, shrunk by a gamma prior with twice the variance of the true ratios."""
-    has, wants, excess, _ = _imbalance(groups, source, target)
+def _raking_factors(groups: Ints, weights: Floats, sampling: Floats, target: Floats) -> Floats:
+    """Each row's group's ratio of masses, shrunk by a gamma prior with twice the true ratios' variance."""
+    has, wants, excess, _ = _imbalance(groups, sampling * weights, target)
     size = (has + wants) / 2
     variance = np.sum(excess / (size + 1) ** 2) / np.sum((size / (size + 1)) ** 2)
     prior = max(0.5 / max(variance, 1e-3), 0.1)
-    return ((wants + prior) / (has + prior)).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
+    has = has[groups]
+    # A row's sample weight may depend on its label, so in its own factor it counts as a typical one.
+    has[: len(weights)] += (np.mean(sampling**2) - sampling) * weights
+    return ((wants[groups] + prior) / (has + prior)).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)

@@ -250,7 +250,8 @@ def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str,
     if covered >= min(wanted, 0.5) and covered > within + 0.1:
         where = f", set apart by {' and '.join(map(repr, weights.columns[:5]))}" if weights.columns else ""
         return "no-overlap", (
-            f"Overlap is missing: {weights.uncovered:.0%} of the target lies where the source has no "
+            f"Overlap is missing: {round(100 * weights.uncovered, 1):g}% of the target lies where the "
+            "source has no "
             f"rows{where}. Label rows from there, not more of the same."
         )
     # The target is to blame if more of it would do, or if its noise is most of the doubt.
