@@ -20,14 +20,8 @@ VALIDITY = {
     "few-labels": ((300, 10_000), {}),
     "many-labels": ((20_000, 10_000), {}),
 }
-DRAWS = dict.fromkeys(VALIDITY, 100) | {
-    "made-up": 50,
-    "random-holes": 4,
-    "large-holes": 2,
-    "no-drift": 300,
-    "known": 300,
-}
-DRAWS |= {"many-labels": 50, "saving-known": 100}
+DRAWS = dict.fromkeys([*VALIDITY, "saving-known"], 100)
+DRAWS |= {"made-up": 40, "random-holes": 4, "large-holes": 2, "many-labels": 30}
 
 
 def validity(study, name, folder, seeds, n_jobs):

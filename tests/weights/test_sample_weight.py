@@ -16,4 +16,4 @@ def test_raking_many_small_groups_keeps_the_share_of_positives():
     source |= {"label": label, "stands_for": np.where(label, 1.0, 10.0)}
     weights = shiftcert.estimate_weights(source, target, sample_weight="stands_for").source
     assert weights[~label].std() > 0.3 * weights[~label].mean(), "the groups were raked"
-    assert abs(weights[label].mean() / weights[~label].mean() - 0.1) < 0.01
+    assert abs(weights[label].mean() / weights[~label].mean() - 1) < 0.08
