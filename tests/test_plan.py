@@ -98,6 +98,13 @@ def test_a_recall_is_as_uncertain_as_the_positives_leave_it():
         assert (found.probabilities[0], found.ceiling) == pytest.approx((chance, chance), abs=0.04)
 
 
+def test_a_recall_that_few_weighted_positives_miss_is_not_promised():
+    """None of the four positives is caught at the threshold that is certified."""
+    source, target = FRAUD.draw(3300, 5000, 14, weights=True)
+    first = {name: column[:300] for name, column in source.items()}
+    assert max(plan(first, target, recall=0.35, added=[0, 900], **KNOWN).probabilities) < 0.3
+
+
 def test_a_risk_that_is_too_high_or_too_close_is_named():
     high, close = (plan(with_misses(misses, 500), threshold=1, **INTERVAL) for misses in (75, 47))
     assert (high.obstacle, high.rows_needed, close.obstacle) == ("risk-too-high", None, "too-close")

@@ -155,11 +155,10 @@ class Prospect:
 
     @cached_property
     def prior(self) -> Floats:
-        """Each future's weight, by the highest risk at the easiest candidate that meets the aim."""
-        if not self.layout.shift.weights.corrects_shift:
+        """Each future's weight. For a recall, the threshold is itself in doubt, so all count alike."""
+        if not self.layout.shift.weights.corrects_shift or self.aim.met.ndim:
             return np.ones(FUTURES)
-        used = np.max([each.used() for each in self.projections], axis=0)
-        return plausibility(np.where(self.aim.met, used, used.max(axis=1, keepdims=True)).min(axis=1))
+        return plausibility(np.max([each.used()[:, 0] for each in self.projections], axis=0))
 
     def chance(self, passes: Callable[[Projection], Bools]) -> float:
         """The share of futures in which some candidate meets the aim and passes for every goal."""
