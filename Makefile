@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo quick test lint
 
 demo: .venv/.package
 	$(BIN)/shiftcert demo
+
+quick: .venv/.test
+	$(BIN)/pytest -q -m "not slow"
 
 test: .venv/.test
 	$(BIN)/pytest -q

@@ -110,11 +110,10 @@ def certify(
         Hears a few words as each stage begins.
     **options
         `value_cap`, `nonempty`, `spread`, `by`, `per_group`, `unit`, `weight_margin`, `label_margin`,
-        `p_value`, `selection`,
-        `starts`, `permutations`, `control_variate`, `bound_factor`, `second_moment`, `weight_bins`,
-        `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`, `encoding`, `separator`, `decimal`,
-        `max_target_rows` and `n_jobs`; and for the record, `model_name`, `model_version`, `owner`,
-        `source_dates`, `target_dates` and `review_date`: see docs/reference.md.
+        `p_value`, `selection`, `starts`, `permutations`, `control_variate`, `bound_factor`,
+        `second_moment`, `weight_bins`, `weight_smoothness`, `outcome_model`, `per_threshold`, `folds`,
+        `encoding`, `separator`, `decimal`, `max_target_rows` and `n_jobs`; and for the record, `model_name`,
+        `model_version`, `owner`, `source_dates`, `target_dates` and `review_date`: see docs/reference.md.
 
     Raises
     ------
