@@ -45,6 +45,22 @@ def test_the_simulation_catches_a_test_that_ignores_the_tail(control):
     assert not holds(wrongly_certified(HEAVY[1], "no target", 20, 600, **control), 0.1)
 
 
+def test_the_largest_value_seen_would_not_do_as_the_cap():
+    """Every row is a fraud. The largest are too rare for most samples to hold one, and all of them pass."""
+    rare, found = 0.0005, []
+    share = rare ** (1 - 1 / 1.3)
+    options = {"at_most": {"fnr": share + (1 - share) * 0.1 - 1e-4}, "value": "amount", "thresholds": [0.1]}
+    for seed in range(60):
+        tail, score = 1 - np.random.default_rng(seed).random((2, 1000))
+        rows = {"amount": tail ** (-1 / 1.3), "score": score * (tail > rare), "label": np.ones(1000)}
+        found.append(
+            [certify(rows, value_cap=cap, **options).certified for cap in (None, rows["amount"].max())]
+        )
+    assumed, largest = np.transpose(found)
+    assert holds(assumed, 0.05)
+    assert not holds(largest, 0.05)
+
+
 @pytest.mark.slow
 def test_the_share_holds_under_the_worst_drift():
     """Odds of fraud rise by the factor where rows pass, and fall by it where they are flagged."""
@@ -100,6 +116,12 @@ def test_the_certificate_says_which_cap_it_assumed_or_was_given():
     assert "Nothing is claimed of what lies above it" in " ".join(stated.assumptions)
 
 
+def test_a_refusal_says_that_the_cap_is_what_costs_labels():
+    rows = HEAVY[0].draw(600, 0)
+    assert "A lower value_cap needs fewer labels" in certify(rows, thresholds=GRID, **GOAL).reason
+    assert certify(rows, thresholds=GRID, value_cap=100, **GOAL).certified
+
+
 def test_equal_values_and_any_unit_of_money_change_nothing():
     alike = certify(SOURCE | {"amount": np.full(1500, 7.0)}, thresholds=GRID, **GOAL)
     assert alike.threshold == certify(SOURCE, at_most={"fnr": 0.4}, thresholds=GRID).threshold
@@ -109,7 +131,7 @@ def test_equal_values_and_any_unit_of_money_change_nothing():
 
 def test_the_tail_mean_of_a_pareto_sample():
     values = np.random.default_rng(0).random(200_000) ** -0.5
-    assert tail_mean(values) / values.max() == pytest.approx(2, rel=0.1)
+    assert tail_mean(values) / values.max() == pytest.approx(2.1, rel=0.1)
     assert tail_mean(np.zeros(3)) == 0
 
 

@@ -81,11 +81,11 @@ def tail_mean(values: Floats) -> float:
     """The mean of the values beyond the largest of a sample, M / (1 − γ) under a Pareto tail of index 1/γ.
 
     An exact test allows for one more row at the cap, which stands for all that lie beyond the sample. So it
-    is their mean that the cap must reach. γ is Hill's estimate from the √n largest.
+    is their mean that the cap must reach. γ is Hill's estimate from the √n largest, plus its standard error.
     """
     values = values[values > 0]
     if (k := min(int(np.ceil(np.sqrt(len(values)))), len(values) - 1)) < 1:
         return LARGEST_FACTOR * float(values.max(initial=0))
     top = np.partition(values, -k - 1)[-k - 1 :]
-    index = np.log(top[1:] / top[0]).mean()
+    index = np.log(top[1:] / top[0]).mean() * (1 + k**-0.5)
     return float(top.max() / max(1 - index, 1 / LARGEST_FACTOR))

@@ -18,6 +18,7 @@ from shiftcert.jobs.certify.metrics import with_metrics
 from shiftcert.jobs.certify.provenance import details, provenance
 from shiftcert.jobs.certify.refusal import explain
 from shiftcert.jobs.certify.selection import Finding, reconciled
+from shiftcert.jobs.certify.values import with_cap_advice
 from shiftcert.methods import Evidence
 from shiftcert.records import Drift, Price, Refusal
 from shiftcert.weights.base import MOSTLY_UNCOVERED
@@ -81,7 +82,7 @@ def certificate_of(
     settings, source, findings = job.settings, job.source.table, reconciled(job, findings)
     weights = np.ones(len(source)) if weights is None else weights
     path, serving = path or Path.of(job, findings), job.serving(weights)
-    refusal = path.refusal(refusal)
+    refusal = with_cap_advice(path.refusal(refusal), job.value)
     if job.value:
         assumptions += tuple(job.value.assumptions(job.served.table if job.method.weighted else source))
         approximations += tuple(job.value.approximations())

@@ -1,9 +1,11 @@
 """The column by which rows count, and its cap."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shiftcert.errors import InputError
 from shiftcert.jobs.certify.job import Side
+from shiftcert.records import Refusal
 from shiftcert.rules import Constraint, Value
 from shiftcert.rules.values import assumed_cap, read_values
 from shiftcert.settings import Settings
@@ -29,3 +31,13 @@ def value_of(
         return Value(settings.value, float(settings.value_cap), stated=True)
     at_risk = [seen[0][labelled.scored.at_risk(each)] for each in valued] if labelled else seen
     return Value(settings.value, assumed_cap(seen, at_risk), stated=False)
+
+
+def with_cap_advice(refusal: Refusal | None, value: Value | None) -> Refusal | None:
+    if refusal is None or refusal.rows_needed is None or value is None or value.stated:
+        return refusal
+    advice = (
+        f"The test allows for a row whose {value.column} is {value.cap:,.10g}. A lower value_cap needs fewer "
+        "labels, but then nothing is claimed of what lies above it."
+    )
+    return replace(refusal, message=f"{refusal.message} {advice}")
