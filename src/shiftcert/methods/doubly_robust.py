@@ -65,8 +65,7 @@ class DoublyRobust(UnitMethod):
         at = _reference(problem)
         effects = _design_effects(problem, terms, at)
         heavy = _heavy_term(problem, source, target, left, right, at)
-        # Half of it makes the test accurate to second order. Up to sup z it is whole, as in the binomial
-        # test.
+        # Half of it makes the test accurate to second order. Up to sup z it is whole, like the binomial's.
         heavy = min(heavy, max(heavy / 2, plain.high - plain.alpha))
         heavy = max(heavy, problem.source.unseen_term(problem.weights.source))
         # The target's pseudo-observation is a typical row on the wrong side of the threshold.

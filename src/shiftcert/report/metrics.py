@@ -38,7 +38,6 @@ def _advice(cert: Result) -> str | None:
     if "sample_weight" in dict(cert.provenance.settings):
         return f"{text}Compare the weighted share with the rate that you know from the source’s period."
     return (
-        f"{text}If the source’s share is not the rate that you know from its period, its rows were "
-        "sampled by "
-        "class. Precision, accuracy and the weights then need sample_weight=."
+        f"{text}If the source’s share is not the rate that you know from its period, its rows were sampled "
+        "by class. Precision, accuracy and the weights then need sample_weight=."
     )

@@ -44,8 +44,7 @@ def check_class_columns(columns: Mapping[str, str], table: Table) -> None:
     whole = (scores == scores.round()).all(axis=0)
     totals = scores.sum(axis=1, dtype=float)
     for name, column, odd in zip(columns.values(), scores.T, whole, strict=True):
-        # The others are probabilities that need no more classes, or are fine-grained where this one is a
-        # code.
+        # The others are probabilities that need no more classes, or are fine where this one is a code.
         complete = np.allclose(totals - column, 1, atol=0.01) and column.mean() > 0.05
         if complete or (odd and 2 * whole.sum() < len(columns) and column.min() >= 1):
             raise InputError(

@@ -110,8 +110,7 @@ class Shift:
         return (
             "Regions too small for the overlap check to see fit within the drift margin and an allowance: "
             f"{min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1):.2%} of the target "
-            "counts as the worst "
-            f"case, up to {UNSEEN_CAP:.0%} of the level."
+            f"counts as the worst case, up to {UNSEEN_CAP:.0%} of the level."
         )
 
     def _about_drift(self, drift: Drift) -> Iterator[str]:
@@ -127,7 +126,6 @@ class Shift:
         if drift.class_shares is not None:
             yield (
                 "Or else the shift is a change in the classes' shares, which multiplies the odds of the "
-                "positive "
-                f"class by the {drift.class_shares:.2g} that the target's scores imply. The test allows "
-                "for both."
+                f"positive class by the {drift.class_shares:.2g} that the target's scores imply. The test "
+                "allows for both."
             )

@@ -31,10 +31,9 @@ def check_scale(
     unexplained = "" if target is None else ", and the target's own weights do not explain that"
     raise InputError(
         f"Column {column!r} has mean {mean:.3g} on the source{unexplained}. Weights must be the ratio of "
-        "target density to source density, on its true scale, whose mean is 1. Do not rescale them "
-        f"unless you know that they are proportional to it. {_WAYS_OUT} If part of the target is not "
-        "covered, "
-        "give those target rows the weight inf."
+        "target density to source density, on its true scale, whose mean is 1. Do not rescale them unless "
+        f"you know that they are proportional to it. {_WAYS_OUT} If part of the target is not covered, give "
+        "those target rows the weight inf."
     )
 
 
@@ -73,9 +72,9 @@ def check_match(
         noise = np.sqrt(sums[2] + sums[3] + np.abs(has - wants) * max(left.max(), right.max()))
         if (gap > STANDARD_ERRORS * noise).any():
             raise InputError(
-                f"Weighted by column {column!r}, the source still differs from the target in "
-                f"{each.name!r}, by "
-                f"far more than chance. So these are not the ratio of target to source density. {_WAYS_OUT}"
+                f"Weighted by column {column!r}, the source still differs from the target in {each.name!r}, "
+                "by far more than chance. So these are not the ratio of target to source density. "
+                f"{_WAYS_OUT}"
             )
 
 

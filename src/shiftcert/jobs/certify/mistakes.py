@@ -51,7 +51,6 @@ def check_copies(table: Table, rule: Rule, others: Sequence[str]) -> None:
     if (copies := int(np.gcd.reduce(counts))) > 1:
         raise InputError(
             f"The {table.role} seems to hold the same rows {copies} times, as if it had been pasted in "
-            "again. "
-            "Copies are no new evidence. Keep one copy of the table, or if they are rows of one customer or "
-            "the like, name that column with unit= (--unit)."
+            "again. Copies are no new evidence. Keep one copy of the table, or if they are rows of one "
+            "customer or the like, name that column with unit= (--unit)."
         )

@@ -110,8 +110,7 @@ def _no_overlap(job: Job, weights: Weights) -> Refusal:
     return Refusal(
         "no-overlap",
         f"Missing overlap: {round(100 * weights.uncovered, 1):g}% of the target lies where the source has "
-        f"no rows{where}. "
-        f"Those rows must count as the worst case. {advice}",
+        f"no rows{where}. Those rows must count as the worst case. {advice}",
     )
 
 

@@ -56,8 +56,7 @@ def about_the_evidence(
     if _has_target_labels(job):
         yield (
             "The target has labels, and they were not used. If they are a random sample, an audit can "
-            "certify "
-            "from them with no assumption about the shift."
+            "certify from them with no assumption about the shift."
         )
     yield from _about_clusters(job)
 

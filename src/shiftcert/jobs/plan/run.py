@@ -250,8 +250,7 @@ def _obstacle(prospect: Prospect, weights: Weights, wanted: float) -> tuple[str,
         where = f", set apart by {' and '.join(map(repr, weights.columns[:5]))}" if weights.columns else ""
         return "no-overlap", (
             f"Overlap is missing: {round(100 * weights.uncovered, 1):g}% of the target lies where the "
-            "source has no "
-            f"rows{where}. Label rows from there, not more of the same."
+            f"source has no rows{where}. Label rows from there, not more of the same."
         )
     # The target is to blame if more of it would do, or if its noise is most of the doubt.
     excuse = 0 if within >= wanted else 1
