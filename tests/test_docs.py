@@ -31,6 +31,7 @@ def read(page):
         "README.md docs/monitoring.md docs/commands.md docs/planning.md",
         "docs/tutorial.md docs/report.md docs/certificate.md",
         "docs/how-to.md",
+        "docs/audit.md",
         "docs/scikit-learn.md",
     ],
 )
