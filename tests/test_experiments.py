@@ -11,6 +11,7 @@ from shiftcert import InputError
 
 TINY = scales.Scale(
     runs=2,
+    variant_runs=2,
     model_runs=1,
     fraud_rows=10_000,
     trials=1,
