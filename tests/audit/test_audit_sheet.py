@@ -157,7 +157,7 @@ def test_the_whole_walk_in_the_shell(flags, hide, capsys):
         return main(line.split()), " ".join("".join(capsys.readouterr()).split())
 
     status, words = shell("audit source.csv target.csv --at-most fpr=0.1 --budget 200 --rounds 2")
-    assert (status, "--labels sheet.csv --out cert.json" in words) == (0, True)
+    assert (status, "--labels sheet.csv --out audit-certificate.json" in words) == (0, True)
     filled_in("sheet.csv", rows["label"]).to_excel("one.xlsx", index=False)
     assert shell("audit target.csv --labels one.xlsx --at-most fpr=0.2")[0] == 2
     assert shell("audit target.csv --labels one.xlsx --out audit.json")[0] == 2

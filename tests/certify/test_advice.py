@@ -253,3 +253,34 @@ def test_a_pipeline_gets_categories_and_its_configuration(n_jobs, frame):
     source, target = framed(SOURCE, ["a", "b"]), framed(TARGET, ["a", "b"] * 200 + ["c"])
     with sklearn.config_context(transform_output="pandas"):
         assert certify(source, target, weight_model=model, n_jobs=n_jobs, **FPR).certified
+
+
+def test_a_column_that_names_each_table_can_be_left_out():
+    source, target = shiftcert.synthetic.FraudShift().draw(2000, 2000, seed=0)
+    tables = source | {"month": ["April"] * 2000}, target | {"month": ["May"] * 2000}
+    assert "ignore=['month']" in shiftcert.certify(*tables, at_most={"fpr": 0.1}).reason
+    assert shiftcert.certify(*tables, at_most={"fpr": 0.1}, ignore=["month"]).certified
+
+
+def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():
+    rng = np.random.default_rng(0)
+
+    def rows(share):
+        label = rng.random(3000) < share
+        return {"score": rng.normal(2.0 * label), "label": label}
+
+    source, target = rows(0.4), {"score": rows(0.04)["score"]}
+
+    def queried(source, **goal):
+        return any("sample_weight=" in each for each in shiftcert.certify(source, target, **goal).warnings)
+
+    assert queried(source, at_least={"precision": 0.3})
+    assert not queried(source, at_most={"fpr": 0.1})
+    assert not queried(rows(0.04), at_least={"precision": 0.3})
+
+
+def test_a_refusal_for_want_of_labels_says_what_an_audit_needs():
+    source, target = shiftcert.synthetic.FraudShift().draw(300, 5000, seed=0)
+    cert = shiftcert.certify(source, target, at_least={"recall": 0.7})
+    assert cert.refusal.kind == "too-few-labels"
+    assert "`audit`" in cert.reason

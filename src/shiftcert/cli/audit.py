@@ -65,7 +65,7 @@ def command(
 
     Choose: shiftcert audit source.csv target.csv --at-most fpr=0.05 --budget 300 --sheet sheet.csv
 
-    Certify: shiftcert audit target.csv --labels sheet.xlsx --out cert.json
+    Certify: shiftcert audit target.csv --labels sheet.xlsx --out audited.json
 
     Exit status: 0 rows chosen or certified, 3 nothing certified, 2 bad input.
 
@@ -162,5 +162,6 @@ def _ask_for_labels(audit: Audit, target: Path | None, record: Path, sheets: lis
         f"Fill in {columns}. You may sort the rows, add notes and save as xlsx. A row left blank counts as "
         f"the worst case. Keep {record} and the target as they are. Then:",
     )
-    words = ["shiftcert", "audit", target, "--record", record, "--labels", *sheets, "--out", "cert.json"]
+    out = record.with_name(f"{record.stem}-certificate.json")
+    words = ["shiftcert", "audit", target, "--record", record, "--labels", *sheets, "--out", out]
     print(f"  {printable(shlex.join(map(str, words)))}")

@@ -17,7 +17,7 @@ Fact = tuple[str, str | tuple[str, ...]]
 
 _GUARANTEES = {
     "finite-sample": "Finite-sample: it holds for any number of rows.",
-    "asymptotic": "Asymptotic: it rests on an approximation that improves with more rows.",
+    "asymptotic": "Asymptotic: it rests on an approximation, which the assumptions state.",
 }
 
 

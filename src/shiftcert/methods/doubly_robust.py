@@ -67,7 +67,7 @@ class DoublyRobust(UnitMethod):
         heavy = _heavy_term(problem, source, target, left, right, at)
         # Half of it makes the test accurate to second order. Up to sup z it is whole, like the binomial's.
         heavy = min(heavy, max(heavy / 2, plain.high - plain.alpha))
-        heavy = max(heavy, problem.source.unseen_term(problem.weights.source))
+        heavy = max(heavy, unseen := problem.source.unseen_term(problem.weights.source))
         # The target's pseudo-observation is a typical row on the wrong side of the threshold.
         ends = np.array([0, problem.candidates - 1])
         pseudo = {"source": heavy, "target": float(target.expected(right, ends)[0].mean(axis=1).max())}
@@ -77,7 +77,9 @@ class DoublyRobust(UnitMethod):
         }
         worst = problem.worst_on(problem.target_rows.tested)
         # Where few target rows can have a loss, an unseen source row can stand for no more than all of them.
-        steps["source"] = np.minimum(steps["source"], np.maximum(worst, 0))
+        # If rows count by their value, the target's sample lacks the largest ones too.
+        most = np.maximum(worst, 0) + unseen / (len(problem.target_rows.tested) + 1)
+        steps["source"] = np.minimum(steps["source"], most)
         room = np.clip(
             worst - terms.samples["target"].moments.mean,
             0,

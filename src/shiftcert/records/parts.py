@@ -203,8 +203,8 @@ class AuditFacts:
         rounds = f" in {self.rounds} of {self.planned_rounds} rounds" if self.planned_rounds > 1 else ""
         rest = " The others count as the worst case." if self.labelled < self.asked else ""
         return (
-            f"Nothing is assumed about the shift. {self.labelled:,} of {self.asked:,} target rows, {drawn}, "
-            f"were labelled{rounds}.{rest}"
+            f"Nothing is assumed about the shift. The audit asked for {self.asked:,} target rows, {drawn}, "
+            f"and {self.labelled:,} were labelled{rounds}.{rest}"
         )
 
 

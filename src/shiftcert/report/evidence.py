@@ -14,6 +14,9 @@ from shiftcert.report.backtest import plot_backtest
 from shiftcert.report.markup import Html, figure, join, note, section, table, tag
 from shiftcert.report.svg import inline_svg
 from shiftcert.report.words import number, percent
+from shiftcert.rules.risks import AT_MOST
+
+CAPACITIES = {name for name, risk in AT_MOST.items() if risk.capacity}
 
 
 @runtime_checkable
@@ -69,20 +72,27 @@ class FurtherEvidence:
     def warnings(self) -> Iterator[str]:
         if self.refuted:
             yield "Monitoring raised an alarm: later labels refute this certificate. Do not rely on it."
-        if self.audit is not None and self.cert.certified and not self._audit_agrees():
-            yield f"The audit does not confirm this {words.noun(self.cert)}."
+        if self.audit is not None and self.cert.certified and (gap := self._unconfirmed()):
+            yield f"The audit does not confirm this {words.noun(self.cert)}: {gap}."
         summaries = self.backtest.summaries if self.backtest else ()
         if any(row.method == self.cert.method and not row.holds for row in summaries):
             yield "In the backtest, this method was wrong more often than its confidence allows."
 
-    def _audit_agrees(self) -> bool:
-        """The audit certified every claim, at this threshold or at its neighbours on both sides."""
+    def _unconfirmed(self) -> str | None:
+        """Why the audit falls short of the claims that need labels, if it does."""
+        assert self.audit is not None
+        tested = {risk.claim for risk in self.audit.risks}
+        needed = [risk.claim for risk in self.cert.risks if risk.name not in CAPACITIES]
+        if lacking := [claim for claim in dict.fromkeys(needed) if claim not in tested]:
+            return f"it did not test {words.series(lacking, 'or')}"
+        if not self.audit.certified:
+            return "it certified nothing"
+        return None if self._audit_passed_here() else "it certified other thresholds, and not these"
+
+    def _audit_passed_here(self) -> bool:
+        """At this threshold, or at its neighbours on both sides."""
         cert, audit = self.cert, self.audit
         assert audit is not None
-        if not audit.certified or not {risk.claim for risk in cert.risks} <= {
-            risk.claim for risk in audit.risks
-        }:
-            return False
         for risk in audit.risks:
             own = cert.threshold if cert.shares_threshold else cert.threshold.get(risk.group)
             tested = list(zip(audit.candidates, risk.passed, strict=True))
@@ -136,7 +146,7 @@ class FurtherEvidence:
             outcome = (
                 "It agrees: this report’s threshold is among those that it certified, or between two "
                 "neighbours of them."
-                if self._audit_agrees()
+                if not self._unconfirmed()
                 else "It does not confirm all of this report’s claims at its threshold, which is no disproof."
             )
         text = [

@@ -107,10 +107,12 @@ class Shift:
     def _about_unseen_regions(self) -> str:
         if self.drift is None or not self.guarded:
             return "No region that is too small for the overlap check to see holds much of the loss."
+        share = min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1)
         return (
-            "Regions too small for the overlap check to see fit within the drift margin and an allowance: "
-            f"{min(UNSEEN_ROWS * self.weights.features / len(self.weights.source), 1):.2%} of the target "
-            f"counts as the worst case, up to {UNSEEN_CAP:.0%} of the level."
+            "A gap in the source may be too small for the overlap check to see. Such gaps do no more "
+            "harm than "
+            f"the drift margin and an allowance cover. The allowance counts {share:.2%} of the target as the "
+            f"worst case, but takes no more than {UNSEEN_CAP:.0%} of the level."
         )
 
     def _about_drift(self, drift: Drift) -> Iterator[str]:
@@ -125,7 +127,8 @@ class Shift:
         )
         if drift.class_shares is not None:
             yield (
-                "Or else the shift is a change in the classes' shares, which multiplies the odds of the "
-                f"positive class by the {drift.class_shares:.2g} that the target's scores imply. The test "
-                "allows for both."
+                "The test also allows for another account of the shift: that only the classes' shares "
+                "changed. "
+                f"The target's scores then imply {drift.class_shares:.2g} times the source's odds of a "
+                "positive."
             )

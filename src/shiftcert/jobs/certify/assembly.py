@@ -58,7 +58,11 @@ def assemble(layout: Layout, findings: list[Finding], comparisons: Comparisons) 
         shift=summary,
         drift=drift and replace(drift, sensitivity=sensitivity),
         caveat=shift.caveat,
-        warnings=(*found.warnings, *warnings.about_the_evidence(job, weights, findings, summary)),
+        warnings=(
+            *found.warnings,
+            *warnings.about_sampling(job, layout.class_shares, not found.certified),
+            *warnings.about_the_evidence(job, weights, findings, summary),
+        ),
     )
 
 

@@ -35,6 +35,12 @@ def names_rows(table: Table, name: str) -> bool:
     return not isinstance(values, Categories) and bool(np.all(np.diff(values) > 0))
 
 
+def names_tables(target: Table | None, name: str) -> bool:
+    """One value for the whole target, such as its month."""
+    counts = _counts(target, theirs) if target and (theirs := target.find(name)) else None
+    return counts is not None and np.count_nonzero(counts) == 1
+
+
 def names_units(source: Table, target: Table | None, name: str) -> bool:
     """Many values, which repeat, and which the target mostly does not share."""
     counts = _counts(source, name)

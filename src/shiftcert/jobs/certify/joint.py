@@ -108,12 +108,18 @@ class Path:
                 f"Too few rows: {start.lower()}. But {tally.rows:,} rows show only that it is at most "
                 f"{tally.bounds[at]:.1%}, and not {goal}. More target rows would help, and need no labels.",
             )
+        start += f", and at most {tally.bounds[at]:.1%}"
         grid, served = decision[0].grid, self.job.served.scored
         hopeful = [each.useful & np.all([e.excess < 0 for e in each.evidence], axis=0) for each in decision]
         best = served.choose(grid, hopeful)
         if goal.key is None and best and (least := served.cost(grid[[best]])[0]) < goal.constraint.level:
-            advice = f"With endless labels it could fall to about {least:.1%}."
-            return Refusal("too-few-labels", f"Too few labels for {goal}. {start}. {advice}")
+            advice = (
+                f"With endless labels it could fall to about {least:.1%}. So label more rows, add earlier "
+                "periods with domain=, or audit the target."
+            )
+            return Refusal(
+                "too-few-labels", f"Too few labels to narrow the band to {goal}. {start}. {advice}"
+            )
         advice = "Raise the capacity, loosen a level, or improve the model."
         return Refusal("conflict", f"The constraints conflict with {goal}. {start}. {advice}")
 

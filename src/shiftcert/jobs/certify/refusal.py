@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from shiftcert._arrays import Bools, Floats
-from shiftcert.jobs.certify.identifiers import names_rows, names_units, unit_advice
+from shiftcert.jobs.certify.identifiers import names_rows, names_tables, names_units, unit_advice
 from shiftcert.jobs.certify.job import Goal, Job
 from shiftcert.jobs.certify.selection import Finding
 from shiftcert.methods import Evidence
@@ -106,6 +106,12 @@ def _no_overlap(job: Job, weights: Weights) -> Refusal:
             advice += (
                 f" If {name!r} is an id or a timestamp, which says nothing about the label, "
                 f"leave it out with ignore=[{name!r}] (--ignore {name})."
+            )
+        elif weights.uncovered > 0.99 and names_tables(job.target.table if job.target else None, name):
+            advice += (
+                f" If {name!r} only names the period or site that a table is from, leave it out with "
+                f"ignore=[{name!r}] (--ignore {name}), or name it with domain= if the source has several. "
+                "The drift margin must then cover whatever else differs there."
             )
     return Refusal(
         "no-overlap",

@@ -34,7 +34,7 @@ def value_of(
 
 
 def with_cap_advice(refusal: Refusal | None, value: Value | None) -> Refusal | None:
-    if refusal is None or refusal.rows_needed is None or value is None or value.stated:
+    if refusal is None or refusal.kind != "too-few-labels" or value is None or value.stated:
         return refusal
     advice = (
         f"The test allows for a row whose {value.column} is {value.cap:,.10g}. A lower value_cap needs fewer "

@@ -15,6 +15,8 @@ from shiftcert.weights import Weights
 
 FEWEST_EFFECTIVE = 100
 NOTABLE_SHARE = 0.02
+LIKELY_SAMPLED = 0.25
+"""A factor on the odds of a positive, from the source to the target."""
 WORSE_BALANCE = 0.05
 """Weighting worsens a column's balance if its distance grows by this, and by two standard errors more."""
 
@@ -59,6 +61,16 @@ def about_the_evidence(
             "certify from them with no assumption about the shift."
         )
     yield from _about_clusters(job)
+
+
+def about_sampling(job: Job, class_shares: float | None, refused: bool) -> Iterator[str]:
+    """A rate within one class is safe from undeclared sampling, so a certificate for one needs no warning."""
+    exposed = refused or not all(goal.constraint.class_conditional for goal in job.goals)
+    if exposed and job.settings.sample_weight is None and (class_shares or 1) < LIKELY_SAMPLED:
+        yield (
+            "The target's scores suggest far fewer positives than the source has. If the source was sampled "
+            "by class, say how many rows each one stands for with sample_weight= (--sample-weight)."
+        )
 
 
 def _about_the_weights(weights: Weights, findings: list[Finding], shift: Shift) -> Iterator[str]:

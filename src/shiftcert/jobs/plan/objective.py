@@ -27,7 +27,7 @@ def check_aim(job: Job, threshold: Any, recall: float | None) -> None:
     if len(names := job.rule.threshold_names) > 1:
         raise InputError(
             f"A plan aims at one threshold, and this rule has {' and '.join(names)}. Plan each on its own: "
-            "leave out rule, give that threshold's risks alone, and for its share of the error set "
+            "leave out rule=, give that threshold's risks alone, and for its share of the error set "
             f"confidence={1 - job.family_delta:.6g}."
         )
     if (threshold is None) == (recall is None):
