@@ -45,20 +45,33 @@ def test_the_simulation_catches_a_test_that_ignores_the_tail(control):
     assert not holds(wrongly_certified(HEAVY[1], "no target", 20, 600, **control), 0.1)
 
 
-def test_the_largest_value_seen_would_not_do_as_the_cap():
-    """Every row is a fraud. The largest are too rare for most samples to hold one, and all of them pass."""
-    rare, found = 0.0005, []
-    share = rare ** (1 - 1 / 1.3)
-    options = {"at_most": {"fnr": share + (1 - share) * 0.1 - 1e-4}, "value": "amount", "thresholds": [0.1]}
-    for seed in range(60):
-        tail, score = 1 - np.random.default_rng(seed).random((2, 1000))
-        rows = {"amount": tail ** (-1 / 1.3), "score": score * (tail > rare), "label": np.ones(1000)}
-        found.append(
-            [certify(rows, value_cap=cap, **options).certified for cap in (None, rows["amount"].max())]
-        )
-    assumed, largest = np.transpose(found)
-    assert holds(assumed, 0.05)
-    assert not holds(largest, 0.05)
+def certifies_a_hidden_tail(seed, *, target=False, largest_as_cap=False):
+    """Frauds hold nearly all of the amount. The largest are too rare for most samples, and all pass."""
+    rare, index, rng = 0.0003, 1.2, np.random.default_rng(seed)
+    share, label = rare ** (1 - 1 / index), np.arange(1000) < 800
+
+    def draw():
+        tail, score = 1 - rng.random((2, 1000))
+        amount = np.where(label, tail ** (-1 / index), 1 + tail)
+        return {"amount": amount, "score": np.where(label, score * (tail > rare), score / 3)}
+
+    source = draw() | {"label": label}
+    return certify(
+        source,
+        draw() if target else None,
+        at_most={"fnr": share + (1 - share) * 0.1 - 1e-4},
+        value="amount",
+        value_cap=source["amount"].max() if largest_as_cap else None,
+        thresholds=[0.1],
+        drift=1,
+    ).certified
+
+
+@pytest.mark.slow
+def test_the_allowance_for_unseen_amounts_is_needed_and_enough():
+    assert holds([certifies_a_hidden_tail(seed) for seed in range(60)], 0.05)
+    assert holds([certifies_a_hidden_tail(seed, target=True) for seed in range(50)], 0.05)
+    assert not holds([certifies_a_hidden_tail(seed, largest_as_cap=True) for seed in range(20)], 0.05)
 
 
 @pytest.mark.slow
