@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from shiftcert import InputError, Loss, certify
+from shiftcert.synthetic import FraudShift
 from tests.certify.tables import WEIGHTED, holds
 
 FPR = {"at_most": {"fpr": 0.1}}
@@ -256,10 +257,10 @@ def test_a_pipeline_gets_categories_and_its_configuration(n_jobs, frame):
 
 
 def test_a_column_that_names_each_table_can_be_left_out():
-    source, target = shiftcert.synthetic.FraudShift().draw(2000, 2000, seed=0)
+    source, target = FraudShift().draw(2000, 2000, seed=0)
     tables = source | {"month": ["April"] * 2000}, target | {"month": ["May"] * 2000}
-    assert "ignore=['month']" in shiftcert.certify(*tables, at_most={"fpr": 0.1}).reason
-    assert shiftcert.certify(*tables, at_most={"fpr": 0.1}, ignore=["month"]).certified
+    assert "ignore=['month']" in certify(*tables, at_most={"fpr": 0.1}).reason
+    assert certify(*tables, at_most={"fpr": 0.1}, ignore=["month"]).certified
 
 
 def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():
@@ -272,7 +273,7 @@ def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():
     source, target = rows(0.4), {"score": rows(0.04)["score"]}
 
     def queried(source, **goal):
-        return any("sample_weight=" in each for each in shiftcert.certify(source, target, **goal).warnings)
+        return any("sample_weight=" in each for each in certify(source, target, **goal).warnings)
 
     assert queried(source, at_least={"precision": 0.3})
     assert not queried(source, at_most={"fpr": 0.1})
@@ -280,7 +281,7 @@ def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():
 
 
 def test_a_refusal_for_want_of_labels_says_what_an_audit_needs():
-    source, target = shiftcert.synthetic.FraudShift().draw(300, 5000, seed=0)
-    cert = shiftcert.certify(source, target, at_least={"recall": 0.7})
+    source, target = FraudShift().draw(300, 5000, seed=0)
+    cert = certify(source, target, at_least={"recall": 0.7})
     assert cert.refusal.kind == "too-few-labels"
     assert "`audit`" in cert.reason
