@@ -281,7 +281,7 @@ def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():
 
 
 def test_a_refusal_for_want_of_labels_says_what_an_audit_needs():
-    source, target = FraudShift().draw(300, 5000, seed=0)
-    cert = certify(source, target, at_least={"recall": 0.7})
+    source, target = FraudShift().draw(40, 5000, seed=0)
+    cert = certify(source, target, at_most={"fpr": 0.05}, thresholds=0.3)
     assert cert.refusal.kind == "too-few-labels"
     assert "`audit`" in cert.reason

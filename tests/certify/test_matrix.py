@@ -72,7 +72,8 @@ def test_each_method_certifies_each_rule_with_known_weights(method, rule, tmp_pa
 
 @pytest.mark.parametrize("rule", RULES)
 def test_the_default_method_certifies_each_rule_with_estimated_weights(rule):
-    cert = certify(SOURCE, TARGET, features=["x"], **RULES[rule])
+    # The gain's range is so wide that the default margin puts its level out of reach.
+    cert = certify(SOURCE, TARGET, features=["x"], drift=1.1 if rule == "gain" else "auto", **RULES[rule])
     check(cert)
     assert cert.guarantee == "asymptotic"
 

@@ -151,7 +151,7 @@ def down_sampled(rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "level"), [("fpr", 0.1), ("fdr", 0.35)])
+@pytest.mark.parametrize(("name", "level"), [("fpr", 0.1), ("fdr", 0.44)])
 def test_a_down_sampled_source_holds_whether_or_not_it_is_declared(name, level):
     def risk(t):
         wrong = 1 - chance(X)

@@ -124,10 +124,11 @@ def separating_columns(design: Design, uncovered: Bools) -> tuple[str, ...]:
 
 
 def _side(column: Column, source: Ints, target: Ints) -> tuple[float, Bools]:
-    """The total variation between two sets of rows in one column, and the codes that favour the second."""
+    """The total variation of two sets of rows in a column, beyond chance, and the codes of the second."""
     bins = _bins(column)
     first, second = (
         np.bincount(bins[column.codes[rows]], minlength=bins.max() + 1) / len(rows)
         for rows in (source, target)
     )
-    return float(np.maximum(second - first, 0).sum()), (second > first)[bins]
+    by_chance = np.sqrt((first + second) / 2 * (1 / len(source) + 1 / len(target)) / (2 * np.pi)).sum()
+    return float(np.maximum(second - first, 0).sum() - by_chance), (second > first)[bins]
