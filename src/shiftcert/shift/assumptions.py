@@ -46,7 +46,8 @@ class Shift:
         if self.drift is not None and guesses is not None:
             factors = [(self.drift.factor, 1.0)]
             if self.guarded and (change := guesses.class_shares):
-                factors.append(under_class_shares(self.drift.factor, change, guesses.stderr))
+                sampled = under_class_shares(self.drift.factor, change, guesses.stderr)
+                factors.append(sampled if guesses.by_sampling else (1.0, change))
             sides = list(zip(plain, guesses.chances, strict=True))
             found = [
                 tuple(drifted(losses, *each, chances, guesses.event_share) for losses, chances in sides)

@@ -29,6 +29,11 @@ class Guesses:
     """The factor on the classes' odds that would explain the target's scores."""
     stderr: float = 0.0
     """Of that factor's logarithm."""
+    by_sampling: bool = False
+    """Whether sampling could explain it.
+
+    People drop negatives, or balance classes, and keep rare positives.
+    """
 
 
 def guess(plain: tuple[Losses, ...], rows: Ints, sampling: Floats) -> Guesses:
@@ -49,7 +54,12 @@ def guess(plain: tuple[Losses, ...], rows: Ints, sampling: Floats) -> Guesses:
     information = float(np.var(tilted(served, change)[0])) / (
         1 / len(served) + float(sampling @ sampling) / len(sampling) ** 2
     )
-    return Guesses(chances, class_shares=change, stderr=min(max(information, 1e-9) ** -0.5, LARGEST_STDERR))
+    stderr, share = (
+        min(max(information, 1e-9) ** -0.5, LARGEST_STDERR),
+        np.average(chances[0], weights=sampling),
+    )
+    by_sampling = bool(change < 1 or abs(share - 0.5) < abs(tilted(share, change)[0] - 0.5))
+    return Guesses(chances, class_shares=change, stderr=stderr, by_sampling=by_sampling)
 
 
 def recalibrate(

@@ -8,7 +8,7 @@ import numpy as np
 from shiftcert._arrays import Floats, Ints
 
 TOLERANCE = 1e-11  # on the gradient, whose terms are kernel means between 0 and 1
-FIRST_BLOCK = 128
+FIRST_BLOCK = 320
 MAX_PIVOTS = 50
 EASING_RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 0.0)
 
