@@ -56,7 +56,7 @@ def guess(plain: tuple[Losses, ...], rows: Ints, sampling: Floats) -> Guesses:
     )
     stderr, share = (
         min(max(information, 1e-9) ** -0.5, LARGEST_STDERR),
-        np.average(chances[0], weights=sampling),
+        float(np.average(chances[0], weights=sampling)),
     )
     by_sampling = bool(change < 1 or abs(share - 0.5) < abs(tilted(share, change)[0] - 0.5))
     return Guesses(chances, class_shares=change, stderr=stderr, by_sampling=by_sampling)
