@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import sys
+import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import shiftcert
 from shiftcert import stats
+from shiftcert.synthetic import FraudShift
 
 SOURCE, TARGET, BUDGET, DELTA = 4000, 10_000, 300, 0.05
 UNIFORM_SIZES = (100, 200, 300, 450, 600, 900, 1500, 3000, 6000, 12_000)
@@ -142,6 +144,19 @@ def saving(own, uniform):
     return np.exp(np.interp(-np.log(slack(own)), -np.log(curve), np.log(UNIFORM_SIZES))) / BUDGET
 
 
+def speed():
+    """CPU seconds on synthetic fraud data, with 10,000 source rows and a million target rows."""
+    source, target = FraudShift().draw(10_000, 10**6, labels=True)
+    labels, goal, marks = target.pop("label"), {"at_most": {"fpr": 0.05}}, [time.process_time()]
+    audit = shiftcert.audit(source, target, **goal)
+    marks.append(time.process_time())
+    audit.certify(labels[audit.rows])
+    marks.append(time.process_time())
+    shiftcert.certify(source, target, **goal)
+    seconds = " | ".join(f"{each:.1f} s" for each in np.diff([*marks, time.process_time()]))
+    print(f"\n| choosing rows | certifying from labels | certify |\n| --- | --- | --- |\n| {seconds} |")
+
+
 DESIGNS = {
     "audit": audited,
     "no source": partial(audited, spoil=lambda case, source: None),
@@ -190,3 +205,4 @@ def main(arguments=None):
 
 if __name__ == "__main__":
     main()
+    speed()

@@ -1,6 +1,6 @@
 """Hold the predictions of `shiftcert.plan` against what happens when the labels are really added.
 
-    python experiments/planning.py [--draws 50] [--aims 0.4 1.1] [--n-jobs -1]
+    python experiments/planning.py [--draws 100] [--aims 0.4 1.1] [--n-jobs -1]
 
 Each draw makes plans from a first sample, for aims that were chosen without seeing it. It then adds rows from
 the same population, keeps the target, and certifies again.
@@ -116,7 +116,7 @@ def show(title, groups, predicted, observed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--draws", type=int, default=50, help="for the slowest study")
+    parser.add_argument("--draws", type=int, default=100, help="for the slowest study")
     parser.add_argument(
         "--aims", type=float, nargs=2, default=(0.4, 1.1), help="true risk ÷ level: low, high"
     )

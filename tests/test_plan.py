@@ -56,7 +56,7 @@ def test_predictions_match_what_adding_the_labels_gives():
 @pytest.mark.slow
 def test_the_advised_audit_reaches_the_aim_about_as_often_as_predicted():
     predicted, reached = [], []
-    for seed, fpr in enumerate(np.linspace(0.028, 0.04, 28)):
+    for seed, fpr in enumerate(np.linspace(0.028, 0.04, 40)):
         source, target = FRAUD.draw(300, 4000, seed, weights=True, labels=True)
         labels, wanted = target.pop("label"), threshold_with(fpr)
         found = plan(source, target, threshold=wanted, probability=0.7, **KNOWN)

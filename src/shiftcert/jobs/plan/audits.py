@@ -12,26 +12,34 @@ from shiftcert.jobs.audit.design import Planner, fit_forecasts
 from shiftcert.jobs.audit.run import planning_rows, set_pilot_aside, source_rows
 from shiftcert.jobs.certify.candidates import Layout
 from shiftcert.jobs.certify.selection import Finding, examine
-from shiftcert.jobs.plan.power import FUTURES, Laws, projection
+from shiftcert.jobs.plan.power import FUTURES, Laws, Projection, projection
 from shiftcert.methods.audit.forecast import Forecast
 
 BUDGETS = (50, 100, 150, 200, 300, 500, 700, 1000, 1500, 2000, 3000, 5000, 10_000)
 
 
-def audit_passes(layout: Layout, findings: list[Finding], at: Ints, laws: Laws) -> Callable[[int], Bools]:
-    """For a budget: in which futures an audit of the candidates `at` passes each, for every goal.
+def true_risks(layout: Layout, findings: list[Finding], at: Ints, laws: Laws) -> list[Projection]:
+    """Each goal's futures without the drift margin, which an audit does not pay.
 
-    The futures give the true risks, without the drift margin, which an audit does not pay. The audit's own
-    design gives its noise and its margin.
+    Rows that the source does not cover lie between the level and their worst, and mostly nearer the level.
     """
-    job, seed = layout.job, layout.job.settings.seed
-    assert job.target is not None
-    target = job.target
     if layout.shift.drift is not None:
         plain = replace(layout, shift=replace(layout.shift, drift=None))
         findings = [examine(plain, each.goals, each.procedure.delta) for each in findings]
-    pairs = [pair for each in findings for pair in zip(each.problems, each.evidence, strict=True)]
-    truths = [projection(*pair, at, laws).truth(covered=True) for pair in pairs]
+    found = [
+        projection(*pair, at, laws) for f in findings for pair in zip(f.problems, f.evidence, strict=True)
+    ]
+    return [replace(each, filling=each.uncovered * (1 - laws.hole_draws**2)) for each in found]
+
+
+def audit_passes(layout: Layout, risks: list[Projection], at: Ints) -> Callable[[int], Bools]:
+    """For a budget: in which futures an audit of the candidates `at` passes each, for every goal.
+
+    The audit's own design gives its noise and its margin.
+    """
+    job, seed, truths = layout.job, layout.job.settings.seed, [each.truth() for each in risks]
+    assert job.target is not None
+    target = job.target
     noises = stream(seed, "future audits").standard_normal((len(truths), FUTURES, 1))
     rows, order = (
         source_rows(job.source, job.settings),

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from shiftcert._arrays import Bools, Floats, Ints
+from shiftcert._random import stream
 from shiftcert.errors import InputError
 from shiftcert.jobs.certify.job import Job
 from shiftcert.jobs.plan.power import Laws
 from shiftcert.rules.base import count_from
 
 CANDIDATES = 40
+PRIOR_POSITIVES = 6
+"""A few weighted positives overstate what they know. So many more are imagined, whose recall is the aim."""
 
 
 @dataclass(frozen=True)
@@ -76,4 +79,8 @@ def at_recall(job: Job, grid: Floats, weights: Floats, recall: float, laws: Laws
     at = np.unique(at if chosen is None else np.append(at, chosen))
     caught = laws.totals([laws.by_block(rows, mass * (scores >= grid[index])) for index in at])
     total = laws.totals([laws.by_block(rows, mass)]) + one_row * laws.unseen.sum(axis=0)
+    if np.ptp(mass) > 0:
+        prior = PRIOR_POSITIVES * np.array([recall, 1 - recall])[:, None, None]
+        hits, misses = one_row * stream(laws.seed, "positives").standard_gamma(prior, laws.unseen.shape)
+        caught, total = caught + hits, total + hits + misses
     return Aim(at, caught + one_row * laws.unseen[1] >= recall * total)

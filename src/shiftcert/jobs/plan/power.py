@@ -14,14 +14,16 @@ from shiftcert._random import stream
 from shiftcert.methods import Evidence, Problem
 
 FUTURES, BLOCKS = 2000, 1000
-# Three rules of thumb for the methods that fit models. experiments/planning.py checks the result.
+# Rules of thumb for the methods that fit models. experiments/planning.py checks the result.
 REFIT = 0.4
 """The share of the estimate's variance that new folds and new fits draw afresh."""
 CLIP_GROWTH = 0.35
 """The best bound on the source's terms grows about as this power of the number of rows."""
 DOUBTFUL_ROWS = 30
 """An uncovered share worth this many source rows is as likely a thin tail, which fills in, as a true hole."""
-USUAL_AIM, AIM_SPREAD = 0.75, 0.25
+FILL_RATE = 0.25
+"""A thin tail's cost falls only as this power of the rows, since the rows that fill it are risky ones."""
+USUAL_AIM, AIM_SPREAD = 0.8, 0.25
 
 
 class Laws:
@@ -83,7 +85,11 @@ class Projection:
         added = self.surprise * self.laws.surprises(factor)
         refit = np.sqrt(REFIT * self.target_variance) * self.laws.target_error
         excess = (
-            self.excess + moved * self.deviation + added.sum(axis=0) + refit - self.filling * (1 - 1 / factor)
+            self.excess
+            + moved * self.deviation
+            + added.sum(axis=0)
+            + refit
+            - self.filling * (1 - factor**-FILL_RATE)
         )
         source = np.maximum(self.variance + moved * self.variance_deviation, 0) + np.sum(
             added * self.surprise, 0

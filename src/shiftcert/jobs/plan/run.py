@@ -17,7 +17,7 @@ from shiftcert.jobs.certify.reading import read_job
 from shiftcert.jobs.certify.refusal import risk_curve
 from shiftcert.jobs.certify.selection import Finding, examine, examine_all
 from shiftcert.jobs.certify.weighing import assume_shift, with_options_of_fit
-from shiftcert.jobs.plan.audits import BUDGETS, audit_passes
+from shiftcert.jobs.plan.audits import BUDGETS, audit_passes, true_risks
 from shiftcert.jobs.plan.objective import Aim, at_recall, at_threshold, check_aim
 from shiftcert.jobs.plan.power import FUTURES, Laws, Projection, plausibility, projection
 from shiftcert.settings import Settings
@@ -225,7 +225,8 @@ def _with_audits(plan: Plan, prospect: Prospect) -> Plan:
     layout, laws = prospect.layout, prospect.projections[0].laws
     if layout.job.target is None or not layout.shift.weights.corrects_shift:
         return plan
-    passes, chances = audit_passes(layout, prospect.findings, prospect.aim.at, laws), {}
+    prospect = replace(prospect, projections=true_risks(layout, prospect.findings, prospect.aim.at, laws))
+    passes, chances = audit_passes(layout, prospect.projections, prospect.aim.at), {}
     for budget in (each for each in BUDGETS if each <= len(layout.job.target.table)):
         chances[budget] = prospect.share(passes(budget))
         if chances[budget] >= plan.probability:
