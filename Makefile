@@ -7,10 +7,10 @@ demo: .venv/.package
 	$(BIN)/shiftcert demo
 
 quick: .venv/.test
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -n auto -m "not slow"
 
 test: .venv/.test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
