@@ -53,6 +53,7 @@ def mean(values, event=True):
     return np.average(values, weights=LAW * event)
 
 
+@pytest.mark.slow
 def test_the_default_holds_and_ignoring_the_shift_does_not():
     found = backtest(FLAT, **TILT, **FPR, features=["x"], sizes=[600], n_target=1500, draws=40)
     assert [(row.method, row.holds) for row in found.summaries] == [("augmented", True), ("ltt", False)]
@@ -231,6 +232,7 @@ def test_any_container_and_any_number_of_workers_give_the_same_result(tmp_path, 
     assert 0 < len(shipped) <= 16
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_serial_result_even_when_a_worker_stops(dask_cluster):
     options, stopped = SMALL | FPR | {"tilt": "x", "draws": 6}, []
 
@@ -284,6 +286,7 @@ def test_the_plot_draws_each_method_and_the_allowed_rate():
     assert plot_backtest(found, measure="secondary").get_ylabel() == "fnr"
 
 
+@pytest.mark.slow
 def test_the_command_prints_and_saves_the_functions_result(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     pl.DataFrame(FLAT).write_csv("rows.csv")

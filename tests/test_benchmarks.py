@@ -41,6 +41,7 @@ class InThisProcess(Bench):
         return Run(1.0, 100.0, answer=printed.getvalue())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GROUPS)
 def test_every_group_prints_a_whole_table(name, capsys, monkeypatch, tmp_path):
     monkeypatch.setitem(interfaces.BACKTEST, "draws", 1)

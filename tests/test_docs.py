@@ -25,6 +25,7 @@ def read(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pages",
     [
@@ -64,6 +65,7 @@ def test_the_reference_names_everything():
     assert [name for name in names if f"`{name}`" not in read("docs/reference.md")] == ["__version__"]
 
 
+@pytest.mark.slow
 def test_the_docstrings_examples_are_right():
     modules = pkgutil.walk_packages(shiftcert.__path__, "shiftcert.")
     results = [

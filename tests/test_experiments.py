@@ -40,6 +40,7 @@ def credit():
     return scores, partition.Credit.of(scores)
 
 
+@pytest.mark.slow
 def test_the_command_draws_every_figure(tmp_path, monkeypatch, airfoil_file):
     monkeypatch.setattr(scales, "QUICK", TINY)
     out = tmp_path / "out"

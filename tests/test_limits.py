@@ -83,6 +83,7 @@ def test_the_most_candidates_need_no_rows_by_candidates_array():
     assert peak < 80
 
 
+@pytest.mark.slow
 def test_thousands_of_classes_need_no_rows_by_classes_by_candidates_array():
     """That array would take 3 GB as booleans."""
     cert, peak = peak_of(data.classes(500, 3000), features=["score_0"], **SETS, **KNOWN)

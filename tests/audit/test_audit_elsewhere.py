@@ -47,6 +47,7 @@ def test_200_chosen_labels_catch_a_doubled_rate_that_uniform_ones_mostly_miss():
     assert uniform <= 12
 
 
+@pytest.mark.slow
 def test_false_alarms_at_the_boundary():
     """The control takes the chosen rows for a uniform sample."""
     cert, false, control = claiming(0.05, confidence=0.7), 0, 0
@@ -124,6 +125,7 @@ def test_the_monitor_asks_through_a_sheet_and_counts_once(tmp_path, monkeypatch,
     assert "not counted again" in shell("sorted.csv --budget 50 --sheet new.csv")[1]
 
 
+@pytest.mark.slow
 def test_a_backtest_shows_audits_holding_under_a_drift_that_breaks_the_others(flags):
     before, after = flags(6000, 0), flags(6000, 1, drift=0.3)
     rows = {name: np.append(before[name], after[name]) for name in before} | {"day": np.arange(12_000)}

@@ -49,6 +49,7 @@ RULES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "guided"),
     [(name, guided) for name in RULES for guided in (True, False) if guided or "per class" not in name],

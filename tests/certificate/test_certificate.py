@@ -45,6 +45,7 @@ NESTED = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(candidate=NESTED)
 def test_any_plain_candidate_comes_back_as_it_was(candidate, tmp_path_factory):

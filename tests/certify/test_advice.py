@@ -256,11 +256,11 @@ def test_a_pipeline_gets_categories_and_its_configuration(n_jobs, frame):
         assert certify(source, target, weight_model=model, n_jobs=n_jobs, **FPR).certified
 
 
-def test_a_column_that_names_each_table_can_be_left_out():
+def test_a_column_of_periods_leads_to_a_measured_margin():
     source, target = FraudShift().draw(2000, 2000, seed=0)
-    tables = source | {"month": ["April"] * 2000}, target | {"month": ["May"] * 2000}
-    assert "ignore=['month']" in certify(*tables, at_most={"fpr": 0.1}).reason
-    assert certify(*tables, at_most={"fpr": 0.1}, ignore=["month"]).certified
+    tables = source | {"month": ["March", "April"] * 1000}, target | {"month": ["May"] * 2000}
+    assert "domain='month'" in certify(*tables, at_most={"fpr": 0.1}).reason
+    assert certify(*tables, at_most={"fpr": 0.1}, domain="month").certified
 
 
 def test_a_source_that_looks_sampled_by_class_is_queried_where_that_matters():

@@ -179,6 +179,7 @@ def test_report(shell, fraud):
     assert "<html" in Path("report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_serial_result(shell, fraud, dask_cluster):
     line = "certify source.csv target.csv --at-most fpr=0.1 --features age --weight-model logistic --json"
     assert shell(line, "--scheduler", dask_cluster.scheduler_address).out == shell(line).out

@@ -214,6 +214,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = lambda file: signal.raise_signal(signal.SIGINT)"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [f"{PLAIN} --out cert.json", "apply cert.json target.csv --out decided.csv"])
 @pytest.mark.parametrize(("trouble", "status"), [(FULL_DISK, 2), (CTRL_C, 130)], ids=["full disk", "Ctrl-C"])
 def test_trouble_while_writing_leaves_earlier_outputs_whole(shell, fraud, line, trouble, status):

@@ -251,6 +251,7 @@ def test_json_that_is_not_whole_rows(tmp_path, text):
 CELLS = st.text(' ab,;"\n\té', max_size=5).map("x{}".format) | st.none()
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(st.lists(st.tuples(st.integers(0, 9) | st.floats(0, 1), CELLS), min_size=1), st.integers(1, 200))
 def test_blocks_and_samples_do_not_change_the_rows(tmp_path_factory, rows, size):

@@ -37,6 +37,7 @@ def holds(certified, draws):
     return binomtest(certified, draws, 0.05, alternative="greater").pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_the_guarantee_holds_at_the_boundary_and_power_is_gained(monkeypatch):
     assert holds(*rate_of_certificates(0.1001))
     with_ceiling = rate_of_certificates(0.085, 100)[0]

@@ -45,6 +45,7 @@ def sorted_source(rng):
 SHIFTED = {"at_most": {"fpr": 0.15}, "weights": "w", "features": []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -62,6 +63,7 @@ def test_known_weights_on_rows_sorted_by_loss(options):
     assert holds(violations(too_many_flagged, sorted_source, weight_bound=2, **SHIFTED, **options), DELTA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["augmented", "one-step", "tmle"])
 def test_known_weights_on_both_tables(method):
     def both(rng):
@@ -76,6 +78,7 @@ def test_ignoring_the_shift_is_caught():
     assert not holds(violations(too_many_flagged, sorted_source, 20, method="ltt", **SHIFTED), DELTA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selection", ["fixed-sequence", "split", "bonferroni", "holm"])
 def test_two_independent_candidates_at_the_boundary(selection):
     def passed(confidence):
@@ -92,12 +95,14 @@ def calibrated(rng, n=400):
     return ({"score": score, "label": rng.random(n) < score, "group": np.arange(n) % 4},)
 
 
+@pytest.mark.slow
 def test_precision():
     """The precision is (1 + t)/2."""
     for level, valid in ((0.75, True), (0.68, False)):
         assert holds(violations(lambda t: t < 0.5, calibrated, at_least={"precision": level}), DELTA) == valid
 
 
+@pytest.mark.slow
 def test_opposite_constraints_share_delta():
     """The rates are (1 − t)² and t², so both hold from 0.35 to 0.65."""
     levels = {"fpr": 0.65**2, "fnr": 0.65**2}
@@ -119,6 +124,7 @@ def test_a_threshold_for_each_group_holds_jointly():
     assert not holds(broken(0.5), 0.125)
 
 
+@pytest.mark.slow
 def test_a_unit_keeps_repeated_rows_from_counting_twice():
     def repeated(rng):
         rows = calibrated(rng, 100)[0] | {"customer": np.arange(100)}
@@ -139,6 +145,7 @@ MARGIN_METHODS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "n_tables"), MARGIN_METHODS, ids=str)
 def test_a_weight_margin_covers_weights_that_are_that_far_off(options, n_tables):
     """The stated weights are 1, and the true ones 2 and 2/3. Only the label shows the group."""
@@ -152,6 +159,7 @@ def test_a_weight_margin_covers_weights_that_are_that_far_off(options, n_tables)
     assert not holds(violations(too_many_flagged, flat, 15, **options), DELTA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "n_tables"), MARGIN_METHODS, ids=str)
 def test_a_label_margin_covers_the_worst_change_of_that_size(options, n_tables):
     """Flagged rows become negative, and the others positive, with a chance that is higher by 0.05."""

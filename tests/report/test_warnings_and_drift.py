@@ -35,5 +35,6 @@ def test_an_audit_is_not_described_as_a_source(capsys):
     cert = dataclasses.replace(CERT, audit=facts, drift=None, population="target", assumptions=())
     show(*summary(cert))
     for text in (capsys.readouterr().out, cert.report()):
-        assert "200 of 210 target rows" in text
+        assert "asked for 210 target rows" in (flat := " ".join(text.split()))
+        assert "200 were labelled" in flat
         assert not any(words in text for words in ("source rows", "source’s", "corrected"))

@@ -10,6 +10,7 @@ import shiftcert
 from shiftcert.report import write_report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["flags", "custom", "groups refused", "infinite"])
 def test_a_loaded_certificate_writes_the_same_bytes(case, name, tmp_path):
     case(name).save(tmp_path / "cert.json")

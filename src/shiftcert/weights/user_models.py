@@ -73,7 +73,7 @@ def _inputs(frame: Any, task: Task, *parts: Ints) -> list[Any]:
 
 def _one_frame(source: Table, target: Table, features: Sequence[str]) -> Any:
     """The features of both tables in one frame, named, ordered and typed as in the source."""
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     names = [name for name in (*source.names, *source.indexes) if name in features]
     first, second = (

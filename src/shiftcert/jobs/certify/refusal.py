@@ -109,9 +109,8 @@ def _no_overlap(job: Job, weights: Weights) -> Refusal:
             )
         elif weights.uncovered > 0.99 and names_tables(job.target.table if job.target else None, name):
             advice += (
-                f" If {name!r} only names the period or site that a table is from, leave it out with "
-                f"ignore=[{name!r}] (--ignore {name}), or name it with domain= if the source has several. "
-                "The drift margin must then cover whatever else differs there."
+                f" If {name!r} is the rows' period or site, take the source from several and name it with "
+                f"domain={name!r} (--domain {name}), which measures how far they differ."
             )
     return Refusal(
         "no-overlap",
