@@ -46,7 +46,7 @@ def _against_boosting(rows: int, width: int, megabytes: int | None = None) -> Ra
         partial(peers.boosting_on_normals, width=width),
         rows,
         [Entry(f"the whole default job, {width:,} features", ours, 2, megabytes)],
-        warm_up=partial(peers.boosting_on_normals, width=2),
+        warm_up=partial(peers.boosting_on_normals, width=3),
     )
 
 
