@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
 from difflib import get_close_matches
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -141,7 +142,7 @@ class Settings:
         """How text files are written, as arguments of `as_table`."""
         return {"encoding": self.encoding, "separator": self.separator, "decimal": self.decimal}
 
-    @property
+    @cached_property
     def chosen(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         pairs = ((field, getattr(self, field.name)) for field in fields(self))
