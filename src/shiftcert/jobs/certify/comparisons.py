@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftcert._parallel import thread_map
 from shiftcert.jobs.certify.candidates import Layout
 from shiftcert.jobs.certify.selection import Finding, choice_of, examine
 from shiftcert.methods import Evidence
@@ -54,8 +53,7 @@ def compare(layout: Layout, findings: list[Finding]) -> Comparisons:
         return found
     if (shift.drift or shift.guarded) and len(job.goals) <= MOST_GOALS:
         factors = sorted({*FACTORS, *own})
-        choices = thread_map(lambda each: choice_of(job, under(each)), factors, job.settings.n_jobs)
-        found = replace(found, sensitivity=tuple(zip(factors, choices, strict=True)))
+        found = replace(found, sensitivity=tuple((each, choice_of(job, under(each))) for each in factors))
     return replace(found, ignoring_shift=_ignoring_shift(layout)) if shift.weights.corrects_shift else found
 
 
