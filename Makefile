@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A worker for each core, with one thread each.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
 .PHONY: demo quick test lint
 
@@ -7,10 +9,10 @@ demo: .venv/.package
 	$(BIN)/shiftcert demo
 
 quick: .venv/.test
-	$(BIN)/pytest -q -n auto -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test: .venv/.test
-	$(BIN)/pytest -q -n auto
+	$(PYTEST)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -81,8 +81,9 @@ def one_step_terms(
     losses, weights, on_target = problem.source, problem.weights, problem.target
     assert on_target is not None
     assert problem.pair is not None
-    uncovered = np.zeros(len(problem.pair.target), dtype=bool)
-    uncovered[weights.uncovered_rows] = True
+    if (key := ("uncovered", weights)) not in problem.models:  # One mask serves every group.
+        problem.models[key] = np.isin(np.arange(len(problem.pair.target)), weights.uncovered_rows)
+    uncovered = problem.models[key]
 
     def source_terms(rows: Rows, at: Ints) -> tuple[Block, Block]:
         z, event = losses.observed(rows, at)
