@@ -164,3 +164,26 @@ def test_passing_candidates_early_changes_no_decision(options, monkeypatch):
     monkeypatch.setattr(exact._Tester, "early_bounds", lambda tester: np.ones(90))
     assert quick.certified
     assert quick == shiftcert.certify(source, target, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("with_target", [False, True])
+def test_a_group_keeps_no_copy_of_the_rows(with_target):
+    rows, rng = 100_000, np.random.default_rng(0)
+    scores, served = rng.random((2, rows))
+
+    def peak(groups):
+        shops = np.arange(rows) % groups
+        source = {"score": scores, "label": rng.random(rows) < scores**4, "shop": shops}
+        target = {"score": served, "shop": shops} if with_target else None
+        tracemalloc.start()
+        try:
+            assert shiftcert.certify(
+                source, target, at_most={"fpr": 0.2}, by="shop", thresholds=[0.5, 0.9, 0.95]
+            ).certified
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(25)  # Imports take memory too.
+    assert peak(100) - peak(25) < 75 * rows / 2
